@@ -8,6 +8,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
 )
@@ -48,6 +49,9 @@ type Sighting struct {
 	Squeezed bool
 	// End is set once a VM that snug started has ended, until it is removed.
 	End *End
+	// Start is the order that created the VM, from a driver that keeps it with
+	// the guest. With it a monitor adopts a VM that has moved in from another's host.
+	Start *cluster.Start
 }
 
 // Reading is what the counters of a host or VM show.
@@ -65,6 +69,8 @@ type End struct {
 	Status  int
 	Detail  string
 	Used    cluster.Usage
+	// At is when it ended. If it is zero, the monitor takes the time that it first saw so.
+	At time.Time
 }
 
 // Errors that callers act on.
@@ -112,4 +118,11 @@ type OutputKeeper interface {
 type Console interface {
 	// Command runs input on the named console and returns what it prints.
 	Command(ctx context.Context, attempt cluster.Attempt, console, input string) (string, error)
+}
+
+// Archiver is a driver that can leave an ended VM out of its views until it is
+// removed, so that looking stays cheap however many have ended.
+type Archiver interface {
+	// Archive is called once the VM's end has been recorded.
+	Archive(attempt cluster.Attempt) error
 }
