@@ -1,0 +1,14 @@
+package sim
+
+import "github.com/snugvm/snug/internal/cluster"
+
+// Policy is the scenario's choice of controller.
+type Policy struct {
+	Name string `json:"name"`
+	// Overload is the accepted share of switched-on host time in which demand exceeds capacity.
+	Overload cluster.Maybe
+	// Arrivals says what is planned when a VM arrives: new, retry or replan.
+	Arrivals string `json:"arrivals"`
+	// Algorithm names the planner's heuristic.
+	Algorithm string `json:"algorithm"`
+}
