@@ -190,3 +190,12 @@ func ParseParam(name, text string) (cluster.Param, error) {
 	}
 	return cluster.Param{Text: text}, cluster.ValidateName(text)
 }
+
+// EpochSeconds returns seconds since 1970 from a count of either seconds or milliseconds.
+func EpochSeconds(count float64) float64 {
+	// As seconds this is the year 5138, and as milliseconds 1973.
+	if count >= 1e11 {
+		return count / 1000
+	}
+	return count
+}

@@ -2,12 +2,14 @@ package runs
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format"
 )
 
 // timeLayouts are the spellings in which day and month cannot be mistaken for each other.
@@ -26,9 +28,8 @@ var timeLayouts = func() (layouts []string) {
 // moment reads a date and time, which is UTC unless it says otherwise, or seconds or milliseconds since 1970.
 func (r *reader) moment(column int) time.Time {
 	const (
-		earliest         = 1e8  // 1973; anything less is a spreadsheet's count of days
-		firstMillisecond = 1e11 // as seconds, this would be the year 5138
-		latest           = 1e14
+		earliest = 1e8 // 1973; anything less is a spreadsheet's count of days
+		latest   = 1e14
 	)
 	cell := r.Cell(column)
 	if isUnknown(cell) {
@@ -38,10 +39,7 @@ func (r *reader) moment(column int) time.Time {
 		return at.UTC()
 	}
 	if since, err := strconv.ParseFloat(r.Numeral(column), 64); err == nil && since >= earliest && since < latest {
-		if since < firstMillisecond {
-			since *= 1000
-		}
-		return time.UnixMilli(int64(since)).UTC()
+		return time.UnixMilli(int64(math.Round(1000 * format.EpochSeconds(since)))).UTC()
 	}
 	for i, layout := range timeLayouts {
 		if at, err := time.Parse(layout, cell); err == nil {
