@@ -1,0 +1,100 @@
+package backtest
+
+import (
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/predict"
+)
+
+// Summary compares three ways to size the runs of one image, or of all.
+type Summary struct {
+	Image string `json:"image,omitempty"`
+	Runs  int    `json:"runs"`
+
+	Snug Waste `json:"snug"`
+	// Requested covers only the runs whose request is known.
+	Requested Waste `json:"requested"`
+	// Largest is the rule "the largest peak so far, plus 15%".
+	Largest Waste `json:"largest_plus_15"`
+
+	// RuntimeError is the median of |predicted - actual| / actual.
+	RuntimeError cluster.Maybe `json:"runtime_error"`
+}
+
+// Waste is the memory given and not used. An attempt that runs out wastes all of its size for
+// the whole run time; past the listed sizes, retries double. A run of unknown length counts as an hour.
+type Waste struct {
+	// Scored is how many runs were judged: those that ended normally with a known
+	// peak, after the first [predict.MinRuns] of their image, which are history for every method.
+	Scored    int     `json:"scored"`
+	ByteHours float64 `json:"wasted_byte_hours"`
+	// Failures counts the first attempts that ran out of memory.
+	Failures int `json:"failures"`
+}
+
+const largestHeadroom = 1.15
+
+func (w *Waste) add(sizes []float64, peak, hours float64) {
+	given, size := 0.0, 0.0
+	for attempt := 0; size < peak; attempt++ {
+		size *= 2
+		if attempt < len(sizes) {
+			size = max(sizes[attempt], 1<<20)
+		}
+		if attempt == 1 {
+			w.Failures++
+		}
+		given += size
+	}
+	w.Scored++
+	w.ByteHours += (given - peak) * hours
+}
+
+func (w *Waste) merge(other Waste) {
+	w.Scored += other.Scored
+	w.ByteHours += other.ByteHours
+	w.Failures += other.Failures
+}
+
+// tally is a summary in the making.
+type tally struct {
+	Summary
+	timed []cluster.Trial
+}
+
+func (r *replay) score(image *image, run *cluster.Run, prediction Prediction) {
+	if image.tally == nil {
+		image.tally = &tally{Summary: Summary{Image: run.Image}}
+		r.tallies = append(r.tallies, image.tally)
+	}
+	t := image.tally
+	t.Runs++
+	if image.revealed < predict.MinRuns || run.Outcome != cluster.OutcomeSucceeded && run.Outcome != cluster.OutcomeExpired {
+		return
+	}
+	if run.Outcome == cluster.OutcomeSucceeded {
+		t.timed = append(t.timed, cluster.Trial{RuntimeSeconds: run.Used.RuntimeSeconds, PredictedRuntimeSeconds: cluster.Known(float64(prediction.Runtime))})
+	}
+	peak, hours := run.Used.PeakMemoryBytes.Or(0), max(run.Used.RuntimeSeconds.Or(3600), 1)/3600
+	if peak <= 0 {
+		return
+	}
+	t.Snug.add(prediction.MemoryBytes, peak, hours)
+	t.Largest.add([]float64{image.largest * largestHeadroom}, peak, hours)
+	if requested := run.RequestedMemoryBytes.Or(0); requested > 0 {
+		t.Requested.add([]float64{requested}, peak, hours)
+	}
+}
+
+func (r *replay) summaries() (images []Summary, total Summary) {
+	var timed []cluster.Trial
+	for _, t := range r.tallies {
+		t.RuntimeError = predict.ScoreTrials(t.timed).RuntimeError
+		images, timed = append(images, t.Summary), append(timed, t.timed...)
+		total.Runs += t.Runs
+		total.Snug.merge(t.Snug)
+		total.Requested.merge(t.Requested)
+		total.Largest.merge(t.Largest)
+	}
+	total.RuntimeError = predict.ScoreTrials(timed).RuntimeError
+	return images, total
+}

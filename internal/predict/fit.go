@@ -1,0 +1,194 @@
+package predict
+
+import (
+	"context"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/snugvm/snug/internal/calib"
+)
+
+// fit maps a task to the logarithm of one quantity. It never changes once made.
+type fit struct {
+	Encoding encoding `json:"encoding"`
+	// Nets holds a net for each fold, or none if there were too few runs. Their outputs are standardised.
+	Nets      []net   `json:"nets,omitempty"`
+	Mean      float64 `json:"mean"`
+	Deviation float64 `json:"deviation"`
+	// Edges say how the amount goes on beyond the range of each number.
+	Edges []edges `json:"edges"`
+
+	// Slowing is the power of a host type's slowness that the amount grows by.
+	Slowing float64 `json:"slowing,omitempty"`
+	// Speeds are those that the runs were normalised by, for the host types that they ran on.
+	Speeds calib.Speeds `json:"speeds,omitempty"`
+}
+
+// edges are log-log slopes below and above the range of a number.
+type edges struct {
+	Below float64 `json:"below"`
+	Above float64 `json:"above"`
+}
+
+// minNetRuns is the fewest measurements of a quantity that nets are trained on.
+const minNetRuns = 6
+
+// plainFit has no nets: it expects what the runs used, and in proportion more of a larger task.
+// Every record must know the quantity.
+func plainFit(records []*record, q quantity, speeds calib.Speeds) *fit {
+	f := &fit{Encoding: newEncoding(records, q.dependsOnHostType())}
+	f.Edges = make([]edges, len(f.Encoding.Numbers))
+	if q != cores && q != network {
+		f.Edges = slices.Repeat([]edges{{Above: 1}}, len(f.Edges))
+	}
+	if q.dependsOnHostType() {
+		f.Slowing, f.Speeds = slowing(records, q), calib.Speeds{}
+		for _, record := range records {
+			f.Speeds[record.hostType.Value()] = speeds[record.hostType.Value()]
+		}
+	}
+	f.Mean, f.Deviation = stat.PopMeanStdDev(f.normalised(records, q), nil)
+	f.Deviation = math.Hypot(f.Deviation, 1e-4)
+	return f
+}
+
+// slowing shares out what a slower host costs. A task that keeps a core busy takes
+// longer there. One that mostly waits, and a service, take as long and more CPU.
+func slowing(records []*record, q quantity) float64 {
+	busy := 0.0
+	for _, record := range records {
+		switch {
+		case record.service:
+		case record.knows(cores):
+			busy += min(math.Exp(record.amounts[cores])*T("busy", 1.25), 1)
+		default:
+			busy++
+		}
+	}
+	if busy /= float64(len(records)); q == runtime {
+		return busy
+	}
+	return 1 - busy
+}
+
+// normalised returns the records' amounts as they would be on a typical host type.
+func (f *fit) normalised(records []*record, q quantity) []float64 {
+	amounts := make([]float64, len(records))
+	for i, record := range records {
+		amounts[i] = record.amounts[q] + f.Slowing*f.Speeds[record.hostType.Value()]
+	}
+	return amounts
+}
+
+// trainedFit adds nets to a [plainFit], if there are enough runs.
+func trainedFit(ctx context.Context, records []*record, q quantity, speeds calib.Speeds, seed uint64) (*fit, error) {
+	f := plainFit(records, q, speeds)
+	l := &lesson{columns: make([][]float64, f.Encoding.width()), targets: f.normalised(records, q), knee: T("knee", 0.1)}
+	rows, measured := make([][]float64, len(records)), 0
+	for run, record := range records {
+		rows[run], _ = f.Encoding.encode(record.configuration)
+		f.Encoding.setHostType(rows[run], record.hostType)
+		for input, value := range rows[run] {
+			l.columns[input] = append(l.columns[input], value)
+		}
+		l.targets[run] = (l.targets[run] - f.Mean) / f.Deviation
+		l.atLeast, l.fold = append(l.atLeast, record.killed), append(l.fold, record.fold)
+		if !record.killed {
+			measured++
+		}
+	}
+	if measured < minNetRuns {
+		return f, nil
+	}
+	var err error
+	f.Nets, err = train(ctx, l, hiddenUnits(f.Encoding.width()-1, len(records)), rand.New(rand.NewPCG(seed, uint64(q))))
+	if err != nil {
+		return nil, err
+	}
+	f.measureEdges(rows, q)
+	return f, nil
+}
+
+// measureEdges reads the slopes off the nets, over the outer part of each number's range.
+func (f *fit) measureEdges(rows [][]float64, q quantity) {
+	for input, number := range f.Encoding.Numbers {
+		span := min((number.High-number.Low)*T("espan", 0.5), T("emax", 1.1))
+		slope := func(edge, inward, prior float64) float64 {
+			outer := (edge - number.Mean) / number.Deviation
+			nearest := commonest(slices.Clone(rows), 8, func(row []float64) float64 { return -math.Abs(row[input] - outer) })
+			rise := 0.0
+			for _, row := range nearest {
+				row = slices.Clone(row)
+				row[input] = outer
+				rise += f.mean(row) / float64(len(nearest))
+				row[input] = outer + inward/number.Deviation
+				rise -= f.mean(row) / float64(len(nearest))
+			}
+			// Over a short span the nets show little, and the prior stands.
+			doubt := T("edoubt", 0.01)
+			return (-rise*inward + prior*doubt) / (inward*inward + doubt)
+		}
+		above, below := slope(number.High, -span, f.Edges[input].Above*T("eprior", 0.5)), slope(number.Low, span, 0)
+		f.Edges[input] = edges{min(max(below, -1), 1), min(max(above, -1), T("eslope", 3))}
+		if q != runtime {
+			// Sizes grow beyond what has been seen, but never shrink on trust.
+			f.Edges[input] = edges{min(f.Edges[input].Below, 0), max(f.Edges[input].Above, 0)}
+		}
+	}
+}
+
+// output is what one fold's net expects on a typical host type.
+func (f *fit) output(fold uint8, inputs []float64) float64 {
+	if len(f.Nets) == 0 {
+		return f.Mean
+	}
+	return f.Mean + f.Deviation*f.Nets[fold].output(inputs)
+}
+
+func (f *fit) mean(inputs []float64) float64 {
+	total := 0.0
+	for fold := range uint8(folds) {
+		total += f.output(fold, inputs)
+	}
+	return total / folds
+}
+
+// maxGrowth bounds an extrapolation: a parameter that leaps may be a seed or a date, not a size.
+var maxGrowth = math.Log(100)
+
+// growth is what lying outside the range seen in training adds to the amount.
+func (f *fit) growth(beyond []float64) float64 {
+	total := 0.0
+	for i, excess := range beyond {
+		switch edges := f.Edges[i]; {
+		case excess < 0:
+			total += edges.Below * excess
+		case excess > 0 && edges.Above > 0 && edges.Above < 1 && T("affine", 1) == 1:
+			// A gentle slope is usually a fixed part plus a proportional one, which takes over further out.
+			total += math.Log1p(edges.Above * math.Expm1(excess))
+		default:
+			total += edges.Above * excess
+		}
+	}
+	return min(max(total, -maxGrowth), maxGrowth)
+}
+
+// onHostType is what running on a host type adds to the amount. One that the runs
+// were not on is placed against those that they were on, by the speeds known now.
+func (f *fit) onHostType(hostType string, speeds calib.Speeds) float64 {
+	if f.Slowing == 0 {
+		return 0
+	}
+	speed, trainedOn := f.Speeds[hostType]
+	if !trainedOn {
+		speed = speeds[hostType]
+		for _, name := range slices.Sorted(maps.Keys(f.Speeds)) {
+			speed += (f.Speeds[name] - speeds[name]) / float64(len(f.Speeds))
+		}
+	}
+	return -f.Slowing * speed
+}

@@ -1,0 +1,48 @@
+package predict
+
+import "math"
+
+// net has one hidden layer, and a linear path that skips it.
+type net struct {
+	// Weights holds a row of input weights for each hidden unit, and a last one for the skip path.
+	Weights []float64 `json:"weights"`
+	// Readout weighs the hidden units.
+	Readout []float64 `json:"readout"`
+}
+
+// hiddenUnits is the width of the hidden layer. It follows the number of
+// inputs, as far as there are runs to train it on.
+func hiddenUnits(inputs, runs int) int {
+	if inputs == 0 {
+		return 1
+	}
+	return min(int(T("hbase", 3))+inputs, int(T("hmax", 8)), 2+runs/int(T("hruns", 10)))
+}
+
+var actMode = 0
+
+// activate returns a hidden unit's output and slope.
+func activate(unit int, sum float64) (output, slope float64) {
+	root := math.Sqrt(1 + sum*sum)
+	inverse := 1 / root
+	if actMode == 1 || actMode == 2 && unit&1 == 0 {
+		return root - 1, sum * inverse
+	}
+	return sum * inverse, inverse * inverse * inverse
+}
+
+func (n *net) output(inputs []float64) float64 {
+	total := 0.0
+	for unit := range len(n.Readout) + 1 {
+		sum := 0.0
+		for i, weight := range n.Weights[unit*len(inputs):][:len(inputs)] {
+			sum += weight * inputs[i]
+		}
+		if unit < len(n.Readout) {
+			sum, _ = activate(unit, sum)
+			sum *= n.Readout[unit]
+		}
+		total += sum
+	}
+	return total
+}
