@@ -82,7 +82,6 @@ func (c configuration) get(name string) setting {
 // record is what a run teaches.
 type record struct {
 	configuration
-	id         string
 	hostType   word
 	finishedAt time.Time
 	// amounts are logarithms, and NaN where unknown.
@@ -119,7 +118,6 @@ func recordOf(run *cluster.Run) (record, bool) {
 	}
 	taught := record{
 		configuration: configurationOf(run.Params),
-		id:            run.ID,
 		hostType:      unique.Make(run.HostType),
 		finishedAt:    run.FinishedAt,
 		killed:        run.Outcome == cluster.OutcomeOutOfMemory,

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	goruntime "runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -99,7 +98,6 @@ func (p *Predictor) refit(ctx context.Context, h *history, speeds calib.Speeds, 
 	training := cluster.Training{Scope: h.Scope, Runs: runs + h.starterRuns}
 	p.mutex.RUnlock()
 	if !isWanted {
-		training.Reason = fmt.Sprintf("it needs %d runs", MinRuns)
 		return training, nil
 	}
 
@@ -107,7 +105,7 @@ func (p *Predictor) refit(ctx context.Context, h *history, speeds calib.Speeds, 
 	if err != nil {
 		return training, fmt.Errorf("training the model of %s: %w", name(h.Scope), err)
 	}
-	training.Replaced, training.Reason = candidate.keepBetterOf(old, last(records, max(newRuns, judgedRuns)), speeds)
+	training.Replaced = candidate.keepBetterOf(old, last(records, max(newRuns, judgedRuns)), speeds)
 
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -156,36 +154,20 @@ func (p *Predictor) trainModel(ctx context.Context, records []*record, speeds ca
 // judgedRuns is the fewest recent runs that two models are compared on.
 const judgedRuns = 30
 
-var quantityNames = [quantities]string{"memory", "run time", "CPU", "disk", "network"}
-
 // keepBetterOf goes back to each of the old model's fits that beats m's on the
-// recent runs. It reports whether anything new is left, and why.
-func (m *model) keepBetterOf(old *model, recent []*record, speeds calib.Speeds) (replaced bool, reason string) {
+// recent runs. It reports whether anything new is left.
+func (m *model) keepBetterOf(old *model, recent []*record, speeds calib.Speeds) bool {
 	if old == nil {
-		return true, "its first model"
+		return true
 	}
-	var better, worse []string
-	for q, before := range old.Fits {
-		switch after := m.Fits[q]; {
-		case after == nil || reflect.DeepEqual(before, after):
+	for q := range quantities {
+		before, after := old.Fits[q], m.Fits[q]
+		if after == nil || reflect.DeepEqual(before, after) ||
+			before != nil && len(before.Nets) > 0 && after.errorOn(recent, q, speeds) > before.errorOn(recent, q, speeds)*T("gate", 1) {
 			m.Fits[q] = before
-		case before == nil || len(before.Nets) == 0 || after.errorOn(recent, quantity(q), speeds) <= before.errorOn(recent, quantity(q), speeds)*T("gate", 1):
-			better = append(better, quantityNames[q])
-		default:
-			m.Fits[q], worse = before, append(worse, quantityNames[q])
 		}
 	}
-	var parts []string
-	if len(better) > 0 {
-		parts = append(parts, "no worse for "+strings.Join(better, ", "))
-	}
-	if len(worse) > 0 {
-		parts = append(parts, "worse for "+strings.Join(worse, ", "))
-	}
-	if len(parts) == 0 {
-		return false, "nothing has changed"
-	}
-	return len(better) > 0, fmt.Sprintf("on the last %d runs, %s", len(recent), strings.Join(parts, "; "))
+	return m.Fits != old.Fits
 }
 
 // errorOn adds up the absolute errors on some runs, each by the net that never saw it.

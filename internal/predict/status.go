@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/snugvm/snug/internal/calib"
 	"github.com/snugvm/snug/internal/cluster"
 )
@@ -41,80 +39,88 @@ func (p *Predictor) Detail(scope cluster.Scope) (cluster.ModelDetail, error) {
 	records, trained, speeds := h.records, h.Model, p.currentSpeeds()
 	p.mutex.Unlock()
 
-	if trained != nil {
-		detail.TrainedAt = trained.TrainedAt
-		detail.Trials = trained.trials(records, detail.Model, speeds)
+	if trained == nil {
+		return detail, nil
 	}
-	detail.Score = ScoreTrials(detail.Trials)
-	for period := range slices.Chunk(detail.Trials, periodRuns) {
-		detail.Periods = append(detail.Periods, cluster.Period{Until: period[len(period)-1].FinishedAt, Runs: len(period), Score: ScoreTrials(period)})
+	trials := trained.trials(records, detail.Model, speeds)
+	detail.TrainedAt, detail.Score = trained.TrainedAt, score(trials)
+	for _, trial := range trials {
+		if trial.PeakMemoryBytes > 0 {
+			detail.Trials = append(detail.Trials, trial.Trial)
+		}
+	}
+	for period := range slices.Chunk(trials, periodRuns) {
+		detail.Periods = append(detail.Periods, cluster.Period{Until: period[len(period)-1].FinishedAt, Runs: len(period), Score: score(period)})
 	}
 	return detail, nil
 }
 
-func (m *model) trials(records []*record, kind cluster.Model, speeds calib.Speeds) []cluster.Trial {
-	if m.Fits[memory] == nil {
-		return nil
+type trial struct {
+	cluster.Trial // without a peak, if that is unknown
+	runtimeError  cluster.Maybe
+}
+
+func (m *model) trials(records []*record, kind cluster.Model, speeds calib.Speeds) []trial {
+	var whole *estimator
+	if f := m.Fits[memory]; f != nil {
+		whole = newEstimator(f, memory, records)
 	}
-	var trials []cluster.Trial
-	whole := newEstimator(m.Fits[memory], memory, records)
-	for i := max(len(whole.precedents)-trialRuns, MinRuns/2); i < len(whole.precedents); i++ {
-		run, blind := whole.precedents[i].record, *whole.fit
-		if len(blind.Nets) > 0 {
-			blind.Nets = slices.Repeat([]net{blind.Nets[run.fold]}, folds)
-		}
-		before := source{&estimator{&blind, memory, whole.precedents[:i]}, kind}
-		trial := cluster.Trial{
-			Run: run.id, FinishedAt: run.finishedAt, Model: kind, Outcome: run.outcome(),
-			PredictedMemoryBytes: before.memorySizes(run.configuration, true)[0],
-			PeakMemoryBytes:      cluster.Known(math.Round(math.Exp(run.amounts[memory]))),
-			RuntimeSeconds:       cluster.Known(math.Exp(run.amounts[runtime])),
-		}
+	recent := last(records[min(MinRuns/2, len(records)):], trialRuns)
+	trials := make([]trial, len(recent))
+	for i, run := range recent {
+		trials[i].FinishedAt = run.finishedAt
 		if f := m.Fits[runtime]; f != nil {
-			trial.PredictedRuntimeSeconds = cluster.Known(math.Exp(f.precedentOf(run, runtime).expected + f.onHostType(run.hostType.Value(), speeds)))
+			trials[i].runtimeError = cluster.Known(math.Abs(math.Expm1(f.onHostType(run.hostType.Value(), speeds) - f.precedentOf(run, runtime).residual)))
 		}
-		trials = append(trials, trial)
+		if whole == nil || !run.knows(memory) {
+			continue
+		}
+		size, peak := source{whole.before(run), kind}.memorySizes(run.configuration, true)[0], math.Round(math.Exp(run.amounts[memory]))
+		// A run that was killed below the predicted size leaves open whether that would have done.
+		if !run.killed || peak > size {
+			trials[i].PredictedMemoryBytes, trials[i].PeakMemoryBytes = size, peak
+		}
 	}
 	return trials
 }
 
-func (r *record) outcome() cluster.Outcome {
-	switch {
-	case r.killed:
-		return cluster.OutcomeOutOfMemory
-	case r.service:
-		return cluster.OutcomeExpired
+// before returns an estimator that knows neither the run nor any after it, or nil if that leaves no precedent.
+func (e *estimator) before(run *record) *estimator {
+	earlier := slices.IndexFunc(e.precedents, func(p precedent) bool { return p.record == run })
+	if earlier <= 0 {
+		return nil
 	}
-	return cluster.OutcomeSucceeded
+	blind := *e.fit
+	if len(blind.Nets) > 0 {
+		blind.Nets = slices.Repeat([]net{blind.Nets[run.fold]}, folds)
+	}
+	return &estimator{fit: &blind, quantity: e.quantity, precedents: e.precedents[:earlier]}
 }
 
-// ScoreTrials sums up how predictions compared with what was used.
-func ScoreTrials(trials []cluster.Trial) cluster.Score {
-	var memoryErrors, runtimeErrors, failures []float64
+func score(trials []trial) cluster.Score {
+	var memoryErrors, runtimeErrors []float64
+	failures := 0.0
 	for _, trial := range trials {
-		// A run that was killed below the predicted size leaves open whether that would have done.
-		killed := trial.Outcome == cluster.OutcomeOutOfMemory
-		if peak, ok := trial.PeakMemoryBytes.Get(); ok && peak > trial.PredictedMemoryBytes {
-			failures = append(failures, 1)
-		} else if ok && !killed {
-			failures = append(failures, 0)
+		if trial.PeakMemoryBytes > 0 {
+			memoryErrors = append(memoryErrors, math.Abs(trial.PredictedMemoryBytes/trial.PeakMemoryBytes-1))
 		}
-		if peak := trial.PeakMemoryBytes.Or(0); peak > 0 && !killed {
-			memoryErrors = append(memoryErrors, math.Abs(trial.PredictedMemoryBytes/peak-1))
+		if trial.PeakMemoryBytes > trial.PredictedMemoryBytes {
+			failures++
 		}
-		if seconds, predicted := trial.RuntimeSeconds.Or(0), trial.PredictedRuntimeSeconds.Or(0); seconds > 0 && predicted > 0 {
-			runtimeErrors = append(runtimeErrors, math.Abs(predicted/seconds-1))
+		if runtimeError, ok := trial.runtimeError.Get(); ok {
+			runtimeErrors = append(runtimeErrors, runtimeError)
 		}
 	}
-	return cluster.Score{MemoryError: median(memoryErrors), RuntimeError: median(runtimeErrors), FailureRate: cluster.Known(stat.Mean(failures, nil))}
+	return cluster.Score{MemoryError: Median(memoryErrors), RuntimeError: Median(runtimeErrors), FailureRate: cluster.Known(failures / float64(len(memoryErrors)))}
 }
 
-func median(values []float64) cluster.Maybe {
+// Median sorts values and returns the middle one, which is unknown if there are none.
+func Median(values []float64) cluster.Maybe {
 	if len(values) == 0 {
 		return cluster.Maybe{}
 	}
 	slices.Sort(values)
-	return cluster.Known(stat.Quantile(0.5, stat.Empirical, values, nil))
+	return cluster.Known(values[len(values)/2])
 }
 
 // Speeds returns how fast each host type is against a typical one.

@@ -1,6 +1,8 @@
 package backtest
 
 import (
+	"math"
+
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/predict"
 )
@@ -58,7 +60,7 @@ func (w *Waste) merge(other Waste) {
 // tally is a summary in the making.
 type tally struct {
 	Summary
-	timed []cluster.Trial
+	runtimeErrors []float64
 }
 
 func (r *replay) score(image *image, run *cluster.Run, prediction Prediction) {
@@ -71,8 +73,8 @@ func (r *replay) score(image *image, run *cluster.Run, prediction Prediction) {
 	if image.revealed < predict.MinRuns || run.Outcome != cluster.OutcomeSucceeded && run.Outcome != cluster.OutcomeExpired {
 		return
 	}
-	if run.Outcome == cluster.OutcomeSucceeded {
-		t.timed = append(t.timed, cluster.Trial{RuntimeSeconds: run.Used.RuntimeSeconds, PredictedRuntimeSeconds: cluster.Known(float64(prediction.Runtime))})
+	if seconds := run.Used.RuntimeSeconds.Or(0); seconds > 0 && prediction.Runtime > 0 && run.Outcome == cluster.OutcomeSucceeded {
+		t.runtimeErrors = append(t.runtimeErrors, math.Abs(float64(prediction.Runtime)/seconds-1))
 	}
 	peak, hours := run.Used.PeakMemoryBytes.Or(0), max(run.Used.RuntimeSeconds.Or(3600), 1)/3600
 	if peak <= 0 {
@@ -86,15 +88,15 @@ func (r *replay) score(image *image, run *cluster.Run, prediction Prediction) {
 }
 
 func (r *replay) summaries() (images []Summary, total Summary) {
-	var timed []cluster.Trial
+	var runtimeErrors []float64
 	for _, t := range r.tallies {
-		t.RuntimeError = predict.ScoreTrials(t.timed).RuntimeError
-		images, timed = append(images, t.Summary), append(timed, t.timed...)
+		t.RuntimeError = predict.Median(t.runtimeErrors)
+		images, runtimeErrors = append(images, t.Summary), append(runtimeErrors, t.runtimeErrors...)
 		total.Runs += t.Runs
 		total.Snug.merge(t.Snug)
 		total.Requested.merge(t.Requested)
 		total.Largest.merge(t.Largest)
 	}
-	total.RuntimeError = predict.ScoreTrials(timed).RuntimeError
+	total.RuntimeError = predict.Median(runtimeErrors)
 	return images, total
 }
