@@ -14,6 +14,9 @@ type Start struct {
 	User    string  `json:"user"`
 	Request Request `json:"request"`
 	Spec    Spec    `json:"spec"`
+	// Resume, if set, is an earlier attempt whose host was fenced. The guest
+	// boots from that attempt's disk on shared storage, or fails to start.
+	Resume Attempt `json:"resume,omitzero"`
 }
 
 // Stop ends an attempt, and is answered with its [Exit]. An attempt that the

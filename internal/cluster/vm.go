@@ -26,6 +26,10 @@ type VM struct {
 	Attempt Attempt `json:"attempt,omitzero"`
 	// UUID tells a guest from a later one of the same name.
 	UUID string `json:"uuid,omitempty"`
+	// SharedDisk means that another host can boot it from its disk.
+	SharedDisk bool `json:"shared_disk,omitempty"`
+	// SelfHealing means that its hypervisor restarts it after a host failure, so snug must not.
+	SelfHealing bool `json:"self_healing,omitempty"`
 	// Connect tells its user how to reach it, such as "ssh debian@192.0.2.7".
 	Connect string `json:"connect,omitempty"`
 }
