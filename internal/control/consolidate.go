@@ -5,6 +5,8 @@ import "github.com/snugvm/snug/internal/cluster"
 // Consolidation says how VMs are moved and hosts powered.
 type Consolidation struct{}
 
+func (*Consolidation) validate() error { return nil }
+
 // ConsolidationRecord is what consolidation keeps across restarts.
 type ConsolidationRecord struct{}
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/sched"
 )
 
 // sweepInterval is how often timers are looked at: heartbeats, leases and unanswered orders.
@@ -20,13 +21,15 @@ const sweepInterval = time.Second
 type Control struct {
 	books
 	queue        queue
+	scheduler    *sched.Scheduler
 	consolidator *consolidator
 	swept        time.Time
 }
 
-// New returns a controller that knows of no hosts or tasks.
+// New returns a controller that knows of no hosts or tasks. The settings must pass [Settings.Validate].
 func New(settings Settings) *Control {
 	c := &Control{books: newBooks(settings.withDefaults()), queue: newQueue()}
+	c.scheduler, _ = newScheduler(&settings)
 	c.consolidator = newConsolidator(&c.books)
 	return c
 }

@@ -40,13 +40,8 @@ func (c *Control) round(line []*task) {
 			}
 		}
 	}
-	for len(behind) > 0 {
-		n := 1
-		for n < len(behind) && behind[n].Priority == behind[0].Priority {
-			n++
-		}
-		c.start(c.pack(behind[:n]))
-		behind = behind[n:]
+	for tasks := range byPriority(behind) {
+		c.start(c.pack(tasks))
 	}
 	// Tasks that start make way in the line for others.
 	c.queue.due = c.queue.due || c.queue.waiting < waiting
@@ -85,18 +80,26 @@ func countOffers(loads []load) (count int) {
 // pack fills hosts with as many of the tasks as it can, fullest host first so that few are in use.
 func (c *Control) pack(tasks []*task) (loads []load) {
 	tasks = slices.Clone(tasks)
-	for _, h := range c.hostsWithRoom(tasks) {
-		chosen := c.fill(h, tasks)
+	loaded := func(h *host, candidates []*task) bool {
+		chosen := c.fill(h, candidates)
 		if len(chosen) == 0 || c.try(h, chosen) != "" {
-			continue
+			return false
 		}
 		loads = append(loads, load{h, chosen})
 		for _, o := range chosen {
 			tasks = without(tasks, o.task)
 		}
-		if len(tasks) == 0 {
-			break
-		}
+		return true
+	}
+	hosts := c.hostsWithRoom(tasks)
+	if c.scheduler != nil {
+		// Tasks go where the scheduler wants them if there is room, and otherwise anywhere.
+		hosts = slices.DeleteFunc(hosts, func(h *host) bool {
+			return loaded(h, slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.preferred != h }))
+		})
+	}
+	for i := 0; i < len(hosts) && len(tasks) > 0; i++ {
+		loaded(hosts[i], tasks)
 	}
 	return loads
 }
@@ -134,7 +137,7 @@ func (c *Control) fill(h *host, tasks []*task) (chosen []offer) {
 	var offers []offer
 	var demands [][]float64
 	for _, t := range tasks {
-		if !t.lane.reach.includes(h) || !t.prefers(h) {
+		if !t.lane.reach.includes(h) {
 			continue
 		}
 		if o, ok := c.offerOn(h, t); ok && r.fits(o.demand) && h.reservation.admits(o, c.now) {

@@ -127,10 +127,25 @@ func describeAmounts(amounts cluster.Resources, dimensions []string) string {
 	return strings.Join(parts, " and ")
 }
 
-// Counts returns how many tasks are waiting, and how many are placed.
-func (c *Control) Counts() (waiting, placed int) {
-	return c.queue.waiting, len(c.queue.tasks) - c.queue.waiting
+// Census counts the tasks that have not ended, and the hosts in each state.
+type Census struct {
+	Waiting, Placed int
+	Hosts           map[cluster.HostState]int
 }
 
-// Live reports whether a task has yet to end.
-func (c *Control) Live(id string) bool { return c.queue.tasks[id] != nil }
+// Census counts what the controller holds.
+func (c *Control) Census() Census {
+	census := Census{c.queue.waiting, len(c.queue.tasks) - c.queue.waiting, map[cluster.HostState]int{}}
+	for _, h := range c.hosts {
+		census.Hosts[h.state()]++
+	}
+	return census
+}
+
+// Owner returns the user of a task that has yet to end.
+func (c *Control) Owner(id string) (user string, live bool) {
+	if t := c.queue.tasks[id]; t != nil {
+		return t.User, true
+	}
+	return "", false
+}

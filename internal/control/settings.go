@@ -39,6 +39,12 @@ type Leases struct {
 	Warning cluster.Seconds `json:"warning"`
 }
 
+// Validate refuses settings that name something unknown.
+func (s *Settings) Validate() error {
+	_, err := newScheduler(s)
+	return cmp.Or(err, s.Consolidation.validate())
+}
+
 func (s Settings) withDefaults() Settings {
 	s.LostAfter = cmp.Or(s.LostAfter, 30)
 	s.Leases.Warning = cmp.Or(s.Leases.Warning, 10*60)
