@@ -1,0 +1,166 @@
+package placer
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/store/ledger"
+)
+
+const (
+	// maxBatch is the most jobs that share one step and one commit.
+	maxBatch = 2048
+	tick     = 250 * time.Millisecond
+)
+
+// job is a command or an event on its way to the controller.
+type job struct {
+	// apply runs with the lock held, and may return an event for the step.
+	apply func(c *control.Control, now time.Time) (cluster.Event, error)
+	err   error
+	// done, if not nil, is closed once the job's effects are committed or have failed.
+	done chan struct{}
+}
+
+// command changes the controller's state, and returns once the change is on disk.
+func (p *Placer) command(ctx context.Context, do func(c *control.Control, now time.Time) error) error {
+	return p.await(ctx, func(c *control.Control, now time.Time) (cluster.Event, error) { return nil, do(c, now) })
+}
+
+func (p *Placer) await(ctx context.Context, apply func(*control.Control, time.Time) (cluster.Event, error)) error {
+	j := &job{apply: apply, done: make(chan struct{})}
+	select {
+	case p.inbox <- j:
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-p.alive.Done():
+		return p.alive.Err()
+	}
+	select {
+	case <-j.done:
+		return j.err
+	case <-p.alive.Done():
+		return p.alive.Err()
+	}
+}
+
+// send queues a job without waiting for its commit.
+func (p *Placer) send(apply func(*control.Control, time.Time) (cluster.Event, error)) {
+	select {
+	case p.inbox <- &job{apply: apply}:
+	case <-p.alive.Done():
+	}
+}
+
+// tell passes the controller an event of the placer's own.
+func (p *Placer) tell(event cluster.Event) {
+	p.send(func(*control.Control, time.Time) (cluster.Event, error) { return event, nil })
+}
+
+// read looks at the controller's committed state.
+func (p *Placer) read(look func(c *control.Control)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	look(p.control)
+}
+
+func (p *Placer) loop() {
+	for ticks := time.Tick(tick); ; {
+		var batch []*job
+		select {
+		case <-p.alive.Done():
+			return
+		case <-ticks:
+		case first := <-p.inbox:
+			batch = append(batch, first)
+		}
+		for len(p.inbox) > 0 && len(batch) < maxBatch {
+			batch = append(batch, <-p.inbox)
+		}
+		err := p.step(batch)
+		for _, j := range batch {
+			if err != nil {
+				j.err = err
+			}
+			if j.done != nil {
+				close(j.done)
+			}
+		}
+	}
+}
+
+// step is the one place where the order of things is kept: decide, commit, and only then act.
+func (p *Placer) step(batch []*job) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	defer func() { p.metrics.steps.Observe(time.Since(now).Seconds()) }()
+	if p.fault != nil {
+		if err := p.restore(); err != nil {
+			return err
+		}
+	}
+
+	var events []cluster.Event
+	if !p.conn.Connected() {
+		events = append(events, control.Deaf{})
+	}
+	for _, j := range batch {
+		var event cluster.Event
+		if event, j.err = j.apply(p.control, now); event != nil {
+			events = append(events, event)
+		}
+	}
+	orders := p.control.Step(now, events...)
+
+	changes := p.control.Changes()
+	if p.fault = p.ledger.Save(changes, p.submissions); p.fault != nil {
+		// The controller is now ahead of the disk, so it starts again from there.
+		p.config.Log.Error("a commit failed, and what it held was not done", "error", p.fault)
+		err := p.fault
+		_ = p.restore() // tried again by the next step
+		return err
+	}
+	clear(p.submissions)
+	p.announce(changes)
+	for _, order := range orders {
+		p.execute(order)
+	}
+	return nil
+}
+
+// restore makes a controller from what is on disk.
+func (p *Placer) restore() error {
+	saved, err := p.ledger.Load()
+	if err != nil {
+		return err
+	}
+	lastID, err := p.ledger.LastTaskID()
+	if err != nil {
+		return err
+	}
+	p.lastID, _ = strconv.ParseInt(lastID, idBase, 64)
+	p.control, p.submissions, p.fault = control.Restore(p.config.Control, time.Now(), saved), map[string]ledger.Submission{}, nil
+	if p.config.Hold {
+		p.control.Hold()
+	}
+	return nil
+}
+
+func (p *Placer) announce(changes control.Changes) {
+	for i := range changes.Tasks {
+		if task := &changes.Tasks[i]; task.State.Final() {
+			p.metrics.ended.WithLabelValues(string(task.State)).Inc()
+		}
+	}
+	for _, action := range changes.Actions {
+		p.config.Log.Info(action.Verb, "subject", action.Subject, "reason", action.Reason)
+	}
+	if len(changes.Tasks) > 0 {
+		close(p.committed)
+		p.committed = make(chan struct{})
+	}
+}

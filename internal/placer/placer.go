@@ -1,0 +1,154 @@
+// Package placer is the daemon that users talk to. It feeds the controller with
+// requests and with what the monitors say, commits what it decides, and then carries that out.
+package placer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/snugvm/snug/internal/api"
+	"github.com/snugvm/snug/internal/bus"
+	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/store/ledger"
+)
+
+// Config says how a placer runs. Only Dir, Listen and Log are needed.
+type Config struct {
+	Dir string
+	// Listen is the address of the HTTP API. Off loopback it needs CertFile and KeyFile.
+	Listen            string
+	CertFile, KeyFile string
+	Control           control.Settings
+	// SpeaksFor gives, by monitor, patterns of the hosts that it may report besides the one of its own name.
+	SpeaksFor map[string][]string
+	// Keep is how long ended tasks and logged actions are kept. The default is 90 days.
+	Keep time.Duration
+	// LocalUser is whose name the token in the data directory bears.
+	LocalUser string
+	// Hold starts no task, for a placer that is only started to be asked something.
+	Hold bool
+
+	Log *slog.Logger
+	// Metrics is served at /metrics, with the placer's own added.
+	Metrics *prometheus.Registry
+}
+
+// Placer is a running placer.
+type Placer struct {
+	config  Config
+	conn    *bus.Conn
+	ledger  *ledger.Ledger
+	tokens  *tokens
+	metrics *metrics
+	server  *http.Server
+	local   Local
+
+	// mu guards what follows. The loop holds it until its commit is done, so nobody sees what a crash would undo.
+	mu          sync.Mutex
+	control     *control.Control
+	lastID      int64
+	submissions map[string]ledger.Submission // not yet committed
+	committed   chan struct{}                // closed, and replaced, whenever a task has changed
+	fault       error                        // of the last commit
+
+	inbox   chan *job
+	alive   context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start opens the placer's store and serves until [Placer.Close].
+func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
+	config.Keep = cmp.Or(config.Keep, 90*24*time.Hour)
+	config.Metrics = cmp.Or(config.Metrics, prometheus.NewRegistry())
+	if err := config.Control.Validate(); err != nil {
+		return nil, err
+	}
+	p := &Placer{config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{})}
+	if p.ledger, err = ledger.Open(config.Dir); err != nil {
+		return nil, err
+	}
+	p.alive, p.stop = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, p.Close())
+		}
+	}()
+	if p.tokens, err = loadTokens(p.ledger); err != nil {
+		return nil, err
+	}
+	if err := p.restore(); err != nil {
+		return nil, err
+	}
+	p.metrics = newMetrics(p, config.Metrics)
+	p.running.Go(p.loop)
+	p.running.Go(p.pruneHourly)
+	if err := p.listenToMonitors(); err != nil {
+		return nil, err
+	}
+	return p, p.serveHTTP()
+}
+
+// Local returns how an operator on this machine reaches the placer.
+func (p *Placer) Local() Local { return p.local }
+
+// WindDown starts no more tasks, stops those that are processes, and waits until they have ended.
+func (p *Placer) WindDown(ctx context.Context) error {
+	for {
+		var left int
+		var committed chan struct{}
+		err := p.command(ctx, func(c *control.Control, now time.Time) error {
+			left, committed = c.WindDown(now), p.committed
+			return nil
+		})
+		if err != nil || left == 0 {
+			return err
+		}
+		select {
+		case <-committed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Close stops serving. Tasks keep running.
+func (p *Placer) Close() error {
+	p.stop()
+	var err error
+	if p.server != nil {
+		err = p.server.Close()
+	}
+	p.running.Wait()
+	return errors.Join(err, p.ledger.Close())
+}
+
+func (p *Placer) pruneHourly() {
+	for ticks := time.Tick(time.Hour); ; {
+		select {
+		case <-p.alive.Done():
+			return
+		case now := <-ticks:
+			if err := p.ledger.Prune(now.Add(-p.config.Keep), now.Add(-24*time.Hour)); err != nil {
+				p.config.Log.Error("old records could not be deleted", "error", err)
+			}
+		}
+	}
+}
+
+// routes builds the API.
+func (p *Placer) routes() *api.Server {
+	server := api.NewServer(p.tokens.authenticate, p.config.Log)
+	p.serveTasks(server)
+	p.serveHosts(server)
+	p.serveModels(server)
+	p.tokens.serve(server)
+	return server
+}
