@@ -8,7 +8,7 @@ type Policy struct {
 	// Overload is the accepted share of switched-on host time in which demand exceeds capacity.
 	Overload cluster.Maybe
 	// Arrivals says what is planned when a VM arrives: new, retry or replan.
-	Arrivals string `json:"arrivals"`
+	Arrivals string
 	// Algorithm names the planner's heuristic.
 	Algorithm string `json:"algorithm"`
 }

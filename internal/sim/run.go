@@ -12,8 +12,11 @@ import (
 	"github.com/snugvm/snug/internal/cluster"
 )
 
-// MaxIntervals is the most rounds, and the most usage samples, in one simulation.
-const MaxIntervals = 10_000_000
+// Limits on one simulation.
+const (
+	MaxIntervals = 10_000_000 // of rounds, and of usage samples
+	MaxYears     = 100
+)
 
 // maxWarnings is how many warnings a result keeps.
 const maxWarnings = 20
@@ -97,6 +100,9 @@ func Run(ctx context.Context, scenario *Scenario, controller Controller, options
 		}
 		if next := min(e.timers[0].at, end); next > e.now {
 			e.now, e.exchanges = next, 0
+		}
+		if e.now > MaxYears*365*24*secondsPerHour {
+			return nil, fmt.Errorf("the simulation would last more than %d years", MaxYears)
 		}
 		if instants%1024 == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -54,11 +55,11 @@ const (
 type Task struct {
 	Name string `json:"name"`
 	// Length is the instructions that each of its cores runs.
-	Length float64 `json:"length"`
+	Length float64
 	// Runtime is its seconds on any VM that runs tasks.
-	Runtime cluster.Seconds `json:"runtime"`
+	Runtime cluster.Seconds
 	// Runtimes gives its seconds on each VM that can run it.
-	Runtimes map[string]float64 `json:"runtimes"`
+	Runtimes map[string]float64
 	// Cores is 1 if left out.
 	Cores   float64         `json:"cores"`
 	Arrives cluster.Seconds `json:"arrives"`
@@ -106,7 +107,7 @@ type Settings struct {
 type Migration struct {
 	Bandwidth float64 // bytes a second
 	// PerHost is how many moves a host takes part in at once. Others wait their turn.
-	PerHost int `json:"per_host"`
+	PerHost int
 }
 
 // Power is what hosts draw besides their tables, and how quickly they switch.
@@ -154,7 +155,7 @@ type Checkpoint struct {
 	Every cluster.Seconds
 	Rule  CheckpointRule
 	// Cost is how long a task stands still to save.
-	Cost cluster.Seconds `json:"cost"`
+	Cost cluster.Seconds
 }
 
 // CheckpointRule derives the interval from a checkpoint's cost and the rate of failures.
@@ -208,4 +209,9 @@ func (s *Scenario) Recent() map[string]Recent {
 		usage[vm.Name] = recent
 	}
 	return usage
+}
+
+// NeedsScheduler reports whether any task is left to the scheduler.
+func (s *Scenario) NeedsScheduler() bool {
+	return len(s.Workload.Tasks) > 0 || slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.VM == "" })
 }

@@ -98,8 +98,13 @@ func (g *VMGroup) Expected(duration cluster.Seconds) float64 {
 	return float64(g.Count) * (1 + ratio(float64(duration), float64(g.Lifetime)))
 }
 
+// Samples returns about how many usage samples the group draws.
+func (g *VMGroup) Samples(settings Settings) float64 {
+	return float64(min(g.Count, maxVariety)*len(g.Usage)) * float64(settings.Duration/settings.WithDefaults().UsageInterval)
+}
+
 func (s *Scenario) addVMs(g *VMGroup, random *rand.Rand) {
-	expected := int(1.01 * g.Expected(s.Duration))
+	expected := int(1.01*g.Expected(s.Duration)) + 1
 	sizes := make([]cluster.Resources, min(expected, maxVariety))
 	for i := range sizes {
 		sizes[i] = g.drawSize(random)
@@ -115,7 +120,7 @@ func (s *Scenario) addVMs(g *VMGroup, random *rand.Rand) {
 	for i := range g.Count {
 		for life := (Life{Usage: usages[i%len(usages)], UsageFromStart: true}); ; life.Arrives = life.Leaves {
 			if g.Lifetime > 0 {
-				rounds := math.Ceil(float64(g.Lifetime/s.Interval) * random.ExpFloat64())
+				rounds := max(math.Round(float64(g.Lifetime/s.Interval)*random.ExpFloat64()), 1)
 				life.Leaves = cluster.Seconds(math.Round(float64(life.Arrives/s.Interval))+rounds) * s.Interval
 			}
 			number := len(vms) - known

@@ -1,0 +1,174 @@
+package clusterfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format"
+	"github.com/snugvm/snug/internal/sched"
+	"github.com/snugvm/snug/internal/sim"
+)
+
+// Variant is a scenario's settings with some of them changed.
+type Variant struct {
+	Name string
+	sim.Settings
+}
+
+// readVariants reads a mapping of names to what differs from the simulation's settings.
+func (r *reader) readVariants(mapping format.Value) {
+	for name, changes := range mapping.Entries() {
+		if err := cluster.ValidateName(name); err != nil {
+			changes.Failf("the name %w", err)
+		}
+		variant := Variant{name, r.Scenario.Settings}
+		r.readSettings(changes, &variant.Settings)
+		r.Scenario.Variants = append(r.Scenario.Variants, variant)
+	}
+}
+
+// readSettings reads over what settings holds, as do the functions that it calls.
+func (r *reader) readSettings(value format.Value, settings *sim.Settings) {
+	entry := struct {
+		sim.Settings
+		Migration format.Value `json:"migration"`
+		Prices    format.Value `json:"prices"`
+		Failures  format.Value `json:"failures"`
+		Scheduler format.Value `json:"scheduler"`
+		Policy    format.Value `json:"policy"`
+	}{Settings: *settings}
+	value.Decode(&entry)
+	*settings = entry.Settings
+	requirePositive(under(value, "duration"), settings.Duration)
+	requirePositive(under(value, "interval"), settings.Interval)
+	requirePositive(under(value, "usage_interval"), settings.UsageInterval)
+	readMigration(entry.Migration, &settings.Migration)
+	r.readPrices(entry.Prices, &settings.Prices)
+	readFailures(entry.Failures, &settings.Failures)
+	readScheduler(entry.Scheduler, &settings.Scheduling)
+	readPolicy(entry.Policy, &settings.Policy)
+}
+
+// under returns the value under a key, which is not set if the key is not there.
+func under(mapping format.Value, key string) format.Value {
+	if value := mapping.At(key); value != mapping {
+		return value
+	}
+	return format.Value{}
+}
+
+// readShare reads a share that is below the whole.
+func readShare(value format.Value) float64 {
+	var share format.Share
+	if value.Decode(&share); share >= 1 {
+		value.Failf("must be below 1; a percentage needs its %% sign")
+	}
+	return float64(share)
+}
+
+func readMigration(value format.Value, migration *sim.Migration) {
+	entry := struct {
+		Bandwidth format.Rate `json:"bandwidth"`
+		PerHost   int         `json:"per_host"`
+	}{format.Rate(migration.Bandwidth), migration.PerHost}
+	value.Decode(&entry)
+	requirePositive(under(value, "bandwidth"), entry.Bandwidth)
+	requirePositive(under(value, "per_host"), entry.PerHost)
+	*migration = sim.Migration{Bandwidth: float64(entry.Bandwidth), PerHost: entry.PerHost}
+}
+
+func (r *reader) readPrices(value format.Value, prices *sim.Prices) {
+	for name, entry := range value.Entries() {
+		price, dimension := entry.Number(), format.Dimension(name)
+		switch r.Units[dimension] {
+		case format.Bytes:
+			price /= humanize.GiByte
+		case format.BytesPerSecond:
+			price /= humanize.MByte / 8
+		}
+		switch offered := r.amounts.offered(); {
+		case strings.EqualFold(name, "kwh"):
+			prices.KWh = price
+		case name == "host":
+			prices.Host = price
+		case slices.Contains(offered, dimension):
+			prices.Resources = prices.Resources.With(cluster.Resources{dimension: price})
+		default:
+			entry.Fail(format.Unknown("price", name, append(offered, "kwh", "host")))
+		}
+	}
+}
+
+func readFailures(value format.Value, failures *sim.Failures) {
+	entry := struct {
+		sim.Failures
+		Probability format.Value     `json:"probability"`
+		Detection   *cluster.Seconds `json:"detection"`
+		Checkpoint  format.Value     `json:"checkpoint"`
+	}{Failures: *failures}
+	value.Decode(&entry)
+	*failures = entry.Failures
+	requirePositive(under(value, "repair"), failures.Repair)
+	if entry.Probability.IsSet() {
+		failures.Probability = readShare(entry.Probability)
+	}
+	if entry.Detection != nil {
+		failures.Detection = cluster.Known(float64(*entry.Detection))
+	}
+	readCheckpoint(entry.Checkpoint, &failures.Checkpoint)
+}
+
+func readCheckpoint(value format.Value, checkpoint *sim.Checkpoint) {
+	entry := struct {
+		Every format.Value    `json:"every"`
+		Cost  cluster.Seconds `json:"cost"`
+	}{Cost: checkpoint.Cost}
+	value.Decode(&entry)
+	checkpoint.Cost = entry.Cost
+	switch every := sim.CheckpointRule(strings.ToLower(entry.Every.Text())); {
+	case !entry.Every.IsSet():
+	case every == sim.Young || every == sim.Daly:
+		checkpoint.Every, checkpoint.Rule = 0, every
+	case every == "never":
+		checkpoint.Every, checkpoint.Rule = 0, ""
+	default:
+		seconds, err := format.ParseIn(format.Seconds, entry.Every.Text())
+		if checkpoint.Every, checkpoint.Rule = cluster.Seconds(seconds), ""; err != nil || seconds == 0 {
+			entry.Every.Failf("%.60q is not a time above 0, young, daly or never", entry.Every.Text())
+		}
+	}
+	if checkpoint.Rule != "" && checkpoint.Cost == 0 {
+		value.Failf("the interval of %s follows from what a checkpoint costs: give a cost above 0", checkpoint.Rule)
+	}
+}
+
+// readScheduler reads a name or a mapping.
+func readScheduler(value format.Value, s *sim.Scheduling) {
+	entry := struct {
+		Name         string          `json:"name"`
+		Construction string          `json:"construction"`
+		Improvement  string          `json:"improvement"`
+		Steps        int             `json:"steps"`
+		Every        cluster.Seconds `json:"every"`
+		Weights      *struct {
+			Makespan  float64 `json:"makespan"`
+			FlowTime  float64 `json:"flow_time"`
+			Deadlines float64 `json:"deadlines"`
+			Energy    float64 `json:"energy"`
+		} `json:"weights"`
+	}{s.Name, s.Construction, s.Improvement, s.Steps, s.Every, nil}
+	if value.IsMapping() {
+		value.Decode(&entry)
+	} else if value.IsSet() {
+		entry.Name = value.Text()
+	}
+	s.Name, s.Construction, s.Improvement, s.Steps, s.Every = entry.Name, entry.Construction, entry.Improvement, entry.Steps, entry.Every
+	if entry.Weights != nil {
+		s.Weights = sched.Weights(*entry.Weights)
+	}
+	_, err := sched.New(s.Options)
+	value.Fail(err)
+}
