@@ -33,14 +33,9 @@ type Score struct {
 
 // Trial sets one run beside what was predicted for it.
 type Trial struct {
-	Run                     string    `json:"run"`
-	FinishedAt              time.Time `json:"finished_at,omitzero"`
-	Model                   Model     `json:"model"`
-	Outcome                 Outcome   `json:"outcome"`
-	PredictedMemoryBytes    float64   `json:"predicted_memory_bytes"`
-	PeakMemoryBytes         Maybe     `json:"peak_memory_bytes,omitzero"`
-	PredictedRuntimeSeconds Maybe     `json:"predicted_runtime_s,omitzero"`
-	RuntimeSeconds          Maybe     `json:"runtime_s,omitzero"`
+	FinishedAt           time.Time `json:"finished_at,omitzero"`
+	PredictedMemoryBytes float64   `json:"predicted_memory_bytes"`
+	PeakMemoryBytes      float64   `json:"peak_memory_bytes"`
 }
 
 // ModelDetail is a model with its record.
@@ -63,7 +58,6 @@ type Period struct {
 type Training struct {
 	Scope
 	Runs int `json:"runs"`
-	// Replaced is false if the old model stays.
-	Replaced bool   `json:"replaced"`
-	Reason   string `json:"reason"`
+	// Replaced is false if the old model stays, having done better on recent runs.
+	Replaced bool `json:"replaced"`
 }
