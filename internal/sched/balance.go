@@ -9,18 +9,17 @@ import (
 	"github.com/snugvm/snug/internal/search"
 )
 
-// Temperatures are in units of a task's mean cost.
 const (
-	hottest, coldest     = 0.07, 0.004
-	shortlistMargin      = 8 // temperatures
-	roundSteps           = 4 // for each task and machine
-	leastFine, mostFine  = 0.3, 1000
-	fineRise, fineRelief = 0.1, 0.02
+	hottest, coldest    = 0.05, 0.004 // temperatures, as shares of a task's mean cost
+	shortlistMargin     = 12          // in temperatures
+	roundSteps          = 4           // for each task and machine
+	firstFine, lastFine = 0.1, 0.2
+	blame, forgiveness  = 0.1, 0.005 // added and taken in each round
 )
 
 // balance searches for the shortest makespan. The makespan itself is a poor guide, as
 // most moves leave it alone. So the score is the priced run time of all tasks, plus a
-// fine on the work past a target that always lies just under the best makespan so far.
+// fine on the work past a target halfway between the bound and the best makespan so far.
 type balance struct {
 	*problem
 	prices
@@ -29,15 +28,21 @@ type balance struct {
 	held          [][]int // each machine's tasks
 	slot          []int   // each task's place there
 	loads         []load
-	overloaded    int
+	blockers      int
 	options       []option // what Propose draws from
 }
 
+// load is the state of a machine.
 type load struct {
 	excess float64 // work past the target; negative when there is room
+	limit  float64 // the most excess with which it would beat the best makespan
 	price  float64
-	fine   float64 // a second past the target costs its price again, this many times
+	fine   float64 // a second past the target costs this share of its price again
+	blame  float64 // for having blocked lately
 }
+
+// blocks tells whether the machine stands in the way of a new best.
+func (l *load) blocks() bool { return l.excess > l.limit }
 
 type option struct{ task, machine int32 }
 
@@ -72,15 +77,17 @@ func newBalance(p *problem, prices prices, start []int) *balance {
 func (b *balance) record() {
 	const gain, rounding = 2e-5, 1e-9
 	copy(b.best, b.machine)
-	b.bestMakespan, b.overloaded = b.makespan(b.machine), 0
+	b.bestMakespan, b.blockers = b.makespan(b.machine), 0
+	target := (b.bound + b.bestMakespan) / 2
 	for m, held := range b.held {
-		excess := -max(b.bestMakespan*rounding, b.bestMakespan*(1-gain)-b.free[m])
+		load, room := &b.loads[m], max(0, target-b.free[m])
+		load.excess = -room
+		load.limit = max(b.bestMakespan*rounding, b.bestMakespan*(1-gain)-b.free[m]) - room
 		for _, t := range held {
-			excess += b.tasks[t].runtimes[m]
+			load.excess += b.tasks[t].runtimes[m]
 		}
-		b.loads[m].excess = excess
-		if excess > 0 {
-			b.overloaded++
+		if load.blocks() {
+			b.blockers++
 		}
 	}
 }
@@ -90,24 +97,27 @@ func (b *balance) anneal(ctx context.Context, steps int, seed uint64) []int {
 	const closeEnough = 1.00005
 	rounds := 1 + steps/(roundSteps*(len(b.tasks)+len(b.free)))
 	for round := 0; round < rounds && b.bestMakespan > b.bound*closeEnough && ctx.Err() == nil; round++ {
-		heat := b.meanCost * hottest * math.Pow(coldest/hottest, float64(round)/float64(rounds))
+		progress := float64(round) / float64(rounds)
+		heat := b.meanCost * hottest * math.Pow(coldest/hottest, progress)
 		if round%(2*len(b.free)) == 0 {
 			b.shortlist(shortlistMargin * heat)
 		}
 		search.Run(ctx, b, search.Options{Method: search.Annealing, Steps: steps / rounds, Seed: seed + uint64(round)<<32, Hot: heat, Cold: heat})
-		b.adjustFines()
+		b.setFines(firstFine + (lastFine-firstFine)*progress)
 	}
 	return b.best
 }
 
-// adjustFines presses harder on the machines that stay past the target, and relents on the others.
-func (b *balance) adjustFines() {
+// setFines presses on the machines that keep blocking, the harder the fewer they are.
+// Raising all fines together would only freeze the search.
+func (b *balance) setFines(base float64) {
 	for m := range b.loads {
-		if load := &b.loads[m]; load.excess > 0 {
-			load.fine = min(mostFine, load.fine*(1+fineRise))
-		} else {
-			load.fine = max(leastFine, load.fine*(1-fineRelief))
+		load := &b.loads[m]
+		load.blame *= 1 - forgiveness
+		if load.blocks() {
+			load.blame += blame / float64(b.blockers)
 		}
+		load.fine = base * (1 + load.blame) * (1 + load.blame)
 	}
 }
 
@@ -153,7 +163,7 @@ func (b *balance) Propose(random *rand.Rand) (exchange, float64) {
 }
 
 // cost is what more work adds to the score. x+|x| is twice max(0, x), without a branch.
-func (l load) cost(work float64) float64 {
+func (l *load) cost(work float64) float64 {
 	return l.price * (work + l.fine/2*(work+math.Abs(l.excess+work)-math.Abs(l.excess)))
 }
 
@@ -162,7 +172,7 @@ func (b *balance) Apply(move exchange) {
 		b.shift(move.other, b.machine[move.task])
 	}
 	b.shift(move.task, move.machine)
-	if b.overloaded == 0 {
+	if b.blockers == 0 {
 		b.record()
 	}
 }
@@ -179,11 +189,11 @@ func (b *balance) shift(t, to int) {
 }
 
 func (b *balance) addWork(m int, work float64) {
-	if b.loads[m].excess > 0 {
-		b.overloaded--
+	if b.loads[m].blocks() {
+		b.blockers--
 	}
-	if b.loads[m].excess += work; b.loads[m].excess > 0 {
-		b.overloaded++
+	if b.loads[m].excess += work; b.loads[m].blocks() {
+		b.blockers++
 	}
 }
 

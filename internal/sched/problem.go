@@ -83,7 +83,9 @@ func (p *problem) slowness() []float64 {
 		}
 	}
 	for m := range slowness {
-		slowness[m] /= cmp.Or(lengths[m], 1)
+		if slowness[m] /= lengths[m]; lengths[m] == 0 {
+			slowness[m] = 1 // the batch says nothing about this machine
+		}
 	}
 	return slowness
 }

@@ -58,7 +58,7 @@ func (q *queues) improve(ctx context.Context, method search.Method, steps int, s
 	search.Run(ctx, q, search.Options{
 		Method: method, Steps: steps, Seed: seed,
 		History: 1 + steps/(40*tasks), Sample: min(4*tasks, 1+steps/tasks), Tenure: min(7, 1+tasks/8),
-		Hot: perTask * 0.1, Cold: perTask * 0.001,
+		Hot: perTask / 10, Cold: perTask / 500,
 	})
 	return q.best
 }

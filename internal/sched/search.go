@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -17,8 +16,7 @@ const (
 // search constructs a schedule and improves it. The result is never worse than the construction.
 func (s *Scheduler) search(ctx context.Context, p *problem) Schedule {
 	options := s.options
-	makespanAlone := options.Weights.makespanAlone()
-	if makespanAlone && options.Construction == "" {
+	if options.Weights.makespanAlone() && options.Construction == "" {
 		// Most small batches end here: they cannot end sooner than their slowest task would on its own.
 		if quick := p.list(p.longestFirst(), (*draft).firstToFinish); p.makespan(quick.Machine) <= p.slowestAlone() {
 			return p.byStart(p.quickestFirst(quick.Machine))
@@ -26,34 +24,41 @@ func (s *Scheduler) search(ctx context.Context, p *problem) Schedule {
 	}
 	g := newGoal(p, options.Weights)
 	start := g.construct(options.Construction)
-	switch {
-	case options.Improvement == noImprovement || len(p.tasks) == 1 && options.Construction == "":
+	if options.Improvement == noImprovement || len(p.tasks) == 1 && options.Construction == "" {
 		return p.byStart(start)
-	case options.Improvement == "" && makespanAlone:
-		prices := p.price(ctx, p.makespan(start.Machine), s.steps(p))
-		return s.improve(g, start, func(steps int, seed uint64) Schedule {
-			return p.quickestFirst(newBalance(p, prices, start.Machine).anneal(ctx, steps, seed))
-		})
 	}
-	method := cmp.Or(search.Method(options.Improvement), search.Annealing)
-	return s.improve(g, start, func(steps int, seed uint64) Schedule {
-		return newQueues(g, start).improve(ctx, method, steps, seed)
-	})
+	return p.byStart(s.improve(ctx, g, start))
 }
 
-// improve takes the best of independent searches. Their number follows the effort and
-// not the cores, so that a schedule is the same on every computer.
-func (s *Scheduler) improve(g *goal, start Schedule, run func(steps int, seed uint64) Schedule) Schedule {
+// improve takes the better of two searches, or makes one if the effort is not worth a
+// thread. Neither depends on the cores, so a schedule is the same on every computer.
+func (s *Scheduler) improve(ctx context.Context, g *goal, start Schedule) Schedule {
 	const worthAThread = 50_000
-	steps, seed := s.steps(g.problem), s.random.Uint64()
-	second := start
+	p, options := g.problem, s.options
+	steps, seed := s.steps(p), s.random.Uint64()
+	prices := sync.OnceValue(func() prices { return p.price(ctx, p.makespan(start.Machine), steps) })
+	balanced := func(steps int, seed uint64) Schedule {
+		return p.quickestFirst(newBalance(p, prices(), start.Machine).anneal(ctx, steps, seed))
+	}
+	attempt := func(second bool, seed uint64) Schedule {
+		switch {
+		case options.Improvement != "":
+			return newQueues(g, start).improve(ctx, search.Method(options.Improvement), steps, seed)
+		case options.Weights.makespanAlone():
+			return balanced(steps, seed)
+		case second && options.Weights.Makespan > 0:
+			return newQueues(g, balanced(steps/2, seed)).improve(ctx, search.HillClimbing, steps/2, seed)
+		}
+		return newQueues(g, start).improve(ctx, search.Annealing, steps, seed)
+	}
+	other := start
 	var running sync.WaitGroup
 	if steps >= worthAThread {
-		running.Go(func() { second = run(steps, seed+1) })
+		running.Go(func() { other = attempt(true, seed+1) })
 	}
-	first := run(steps, seed)
+	own := attempt(false, seed)
 	running.Wait()
-	return g.byStart(g.best(first, second, start))
+	return g.best(own, other, start)
 }
 
 func (g *goal) construct(construction string) Schedule {
