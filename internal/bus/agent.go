@@ -14,6 +14,8 @@ import (
 var (
 	// Predict answers each question, in order.
 	Predict = Topic[[]cluster.Question, []Answer]{toAgent, "predict", 16}
+	// AgentPresent is answered by the active agent, so that a second can be refused.
+	AgentPresent = Topic[Nothing, Nothing]{toAgent, "present", 1}
 	// Admit ties each image to its category, durably, and refuses the lot if one
 	// is already in another or has a parameter that is a near miss of one it uses.
 	Admit = Topic[[]cluster.Workload, Nothing]{toAgent, "admit", 64}

@@ -113,6 +113,9 @@ func (r *SampleReader) Read(ctx context.Context, commit func([]cluster.Batch) er
 		return 0, fetchErr
 	}
 	if err := commit(r.decode(messages)); err != nil {
+		for _, message := range messages {
+			_ = message.Nak()
+		}
 		return 0, err
 	}
 	size := 1

@@ -22,7 +22,7 @@ const FileName = "performance.db"
 var (
 	seriesBucket = []byte("series")  // VM, host -> the days of its samples
 	runsBucket   = []byte("runs")    // sequence -> run
-	runIDsBucket = []byte("run-ids") // a run's ID -> sequence
+	runIDsBucket = []byte("run-ids") // image, ID -> sequence
 	modelsBucket = []byte("models")  // name -> the predictor's bytes
 	notesBucket  = []byte("notes")   // how far upkeep has come
 )

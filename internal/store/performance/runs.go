@@ -24,7 +24,7 @@ func (s *Store) AddRuns(runs []cluster.Run) (added []bool, err error) {
 		stored.FillPercent = 1
 		var record []byte
 		for i := range runs {
-			id := []byte(runs[i].ID)
+			id := runID(&runs[i])
 			if added[i] = ids.Get(id) == nil; !added[i] {
 				continue
 			}
@@ -45,6 +45,9 @@ func (s *Store) AddRuns(runs []cluster.Run) (added []bool, err error) {
 	}
 	return added, nil
 }
+
+// runID includes the image, since two users' files may both number their runs from 1.
+func runID(run *cluster.Run) []byte { return appendName(appendName(nil, run.Image), run.ID) }
 
 // EachRun visits the runs in the order in which they were added, until visit returns false.
 // Sequences count from 1, and it starts with the one that follows after.
@@ -68,7 +71,7 @@ func checkRunIDs(tx *bolt.Tx) error {
 	}
 	return stored.ForEach(func(key, value []byte) error {
 		run, err := decodeRun(value)
-		if err == nil && !bytes.Equal(ids.Get([]byte(run.ID)), key) {
+		if err == nil && !bytes.Equal(ids.Get(runID(&run)), key) {
 			err = fmt.Errorf("the run %q is not in the index", run.ID)
 		}
 		return err

@@ -54,7 +54,7 @@ func TestEveryFieldOfARunIsStoredOnce(t *testing.T) {
 	added, err := opened.AddRuns([]cluster.Run{fullRun, bare, fullRun})
 	require.NoError(t, err)
 	require.Equal(t, []bool{true, true, false}, added)
-	added, err = opened.AddRuns([]cluster.Run{{ID: fullRun.ID}})
+	added, err = opened.AddRuns([]cluster.Run{{ID: fullRun.ID, Workload: fullRun.Workload}})
 	require.NoError(t, err)
 	require.Equal(t, []bool{false}, added)
 	require.Equal(t, []cluster.Run{fullRun, bare}, allRuns(t, opened))
