@@ -34,12 +34,15 @@ type Amount struct {
 var (
 	numberAndUnit  = regexp.MustCompile(`^([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[\s\p{Zs}]*([A-Za-z/]+)[\s\p{Zs}]*`)
 	secondsPerUnit = map[string]float64{
-		"ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "H": 3600, "d": 86400, "w": 7 * 86400,
+		"ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400,
 	}
 )
 
 // ParseNumber reads a finite decimal number, which may be negative.
 func ParseNumber(text string) (float64, error) {
+	if whole, ok := parseDigits(text); ok {
+		return whole, nil
+	}
 	number, ok := parseFloat(text)
 	switch {
 	case !ok:
@@ -65,12 +68,28 @@ func parseFloat(text string) (float64, bool) {
 
 // ParseAmount reads a plain number, a size (4GiB, 870MB), a rate (500Mbit, 60MB/s) or a time (90s, 1h30m, 3d).
 func ParseAmount(text string) (Amount, error) {
+	if whole, ok := parseDigits(text); ok {
+		return Amount{Value: whole}, nil
+	}
 	text = strings.TrimSpace(text)
 	amount, err := parseSigned(text)
 	if err != nil {
 		return Amount{}, err
 	}
 	return amount, checkAmount(text, amount.Value)
+}
+
+// parseDigits is the short way for a whole number, which most amounts in a large file are.
+func parseDigits(text string) (float64, bool) {
+	const exactDigits = 15
+	whole := 0
+	for _, c := range []byte(text) {
+		if c < '0' || c > '9' {
+			return 0, false
+		}
+		whole = 10*whole + int(c-'0')
+	}
+	return float64(whole), text != "" && len(text) <= exactDigits
 }
 
 func checkAmount(text string, value float64) error {
@@ -111,7 +130,8 @@ func parseSigned(text string) (Amount, error) {
 
 // parseUnit returns the worth of one of the unit.
 func parseUnit(unit string) (Amount, error) {
-	if seconds, ok := secondsPerUnit[unit]; ok {
+	// M is far more often mega than minutes.
+	if seconds, ok := secondsPerUnit[strings.ToLower(unit)]; ok && unit != "M" {
 		return Amount{seconds, Seconds}, nil
 	}
 	size, perSecond := strings.CutSuffix(unit, "/s")

@@ -56,7 +56,7 @@ type document struct {
 
 func (d *document) addScalar(line int, text []byte) {
 	start := d.text.Len()
-	d.text.Grow(len(text))
+	d.text.Grow(len(text)) // doubles, unlike Write
 	d.text.Write(text)
 	d.add(node{scalar, uint32(line), uint32(start), uint32(d.text.Len())})
 }

@@ -26,6 +26,7 @@ type Table struct {
 	source   *text
 	next     func() (cells []string, line int, err error)
 	cells    []string
+	written  []string // the cells before cleaning
 	line     int
 	numerals numerals
 	err      error
@@ -143,7 +144,7 @@ func unquotedRows(r *bufio.Reader, h header) func() ([]string, int, error) {
 // formulaStarts are the characters that make a spreadsheet run a cell, and the apostrophe that stops it.
 const formulaStarts = "=+-@'"
 
-// TextCell returns a cell that a spreadsheet shows as text, and that a [Table] reads back unchanged.
+// TextCell returns a cell that a spreadsheet does not run, and that a [Table] reads back unchanged.
 func TextCell(text string) string {
 	if text != "" && strings.ContainsRune(formulaStarts, rune(text[0])) {
 		return "'" + text
@@ -153,10 +154,7 @@ func TextCell(text string) string {
 
 func cleanCell(cell string) string {
 	cell = strings.TrimSpace(cell)
-	if len(cell) > 1 && cell[0] == '\'' && strings.ContainsRune(formulaStarts, rune(cell[1])) {
-		return cell[1:]
-	}
-	return cell
+	return strings.TrimPrefix(cell, "'")
 }
 
 // Rows moves through the rows and yields their cells, one for each column, which are
@@ -182,7 +180,7 @@ func (t *Table) Rows() iter.Seq[[]string] {
 
 // take makes cells the current row, and reports whether it holds data.
 func (t *Table) take(cells []string) bool {
-	t.cells = t.cells[:0]
+	t.cells, t.written = t.cells[:0], cells
 	filled := 0
 	for i, cell := range cells {
 		t.cells = append(t.cells, cleanCell(cell))
@@ -237,6 +235,11 @@ func (t *Table) Cell(column int) string {
 		return ""
 	}
 	return t.cells[column]
+}
+
+// IsText reports whether a cell starts with an apostrophe, which marks it as text whatever it looks like.
+func (t *Table) IsText(column int) bool {
+	return t.Cell(column) != "" && strings.HasPrefix(strings.TrimSpace(t.written[column]), "'")
 }
 
 // Numeral is [Table.Cell] with a number's decimal comma and thousands separators undone.

@@ -157,22 +157,31 @@ func (s *keySet) add(key string) (added bool) {
 // At returns the value under a mapping's key. Without that key it returns the
 // mapping itself, which is then the best place to report an error about the key.
 func (v Value) At(key string) Value {
-	if v.IsMapping() {
-		for name, value := range v.Entries() {
-			if name == key {
-				return value
-			}
+	if !v.IsMapping() {
+		return v
+	}
+	name := Value{v.document, v.index + 1, v.key}
+	for range v.Len() {
+		value := Value{v.document, name.after(), name.index}
+		if name.Text() == key {
+			return value
 		}
+		name.index = value.after()
 	}
 	return v
 }
 
 // Text returns a single value as it was written, so 010 and 1.50 stay as they are.
 func (v Value) Text() string {
-	if n := v.node(); v.expect(scalar) || n.kind == null && v.document != nil {
-		return v.document.text.String()[n.start:n.end]
+	if v.document == nil {
+		return ""
 	}
-	return ""
+	n := &v.document.nodes[v.index]
+	if n.kind >= list {
+		v.expect(scalar)
+		return ""
+	}
+	return v.document.text.String()[n.start:n.end]
 }
 
 // numeral returns the text with a decimal point and no grouping.

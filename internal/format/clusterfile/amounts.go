@@ -10,7 +10,7 @@ import (
 )
 
 // mostShared bounds the table of equal amounts, which is no help where all sizes differ.
-const mostShared = 1 << 14
+const mostShared = 1 << 12
 
 // amounts reads the capacities and demands of one cluster. It holds each dimension
 // to one kind of unit, and returns the same map for the same amounts.
@@ -73,6 +73,9 @@ func (a *amounts) find(name string) int {
 // indexOf adds a dimension that is new. A VM may need what no host has, and then
 // goes unplaced with that reason, but a near miss of what they have is a misspelling.
 func (a *amounts) indexOf(name string, at format.Value) int {
+	if index := a.find(name); index >= 0 {
+		return index
+	}
 	name = format.Dimension(name)
 	if index := a.find(name); index >= 0 {
 		return index

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/format"
@@ -111,13 +112,15 @@ func (r *reader) paramColumns() (params []paramColumn) {
 
 func (r *reader) params(columns []paramColumn) (params cluster.Params) {
 	for _, c := range columns {
-		cell := r.Cell(c.column)
-		// Among texts, a word such as "none" is a value like any other.
-		if cell == "" || isUnknown(cell) && (!strings.EqualFold(cell, "none") && !strings.EqualFold(cell, "unknown") || strings.HasSuffix(c.name, "_bytes")) {
-			continue
+		param := cluster.Param{Text: r.Cell(c.column)}
+		if !r.IsText(c.column) || strings.HasSuffix(c.name, "_bytes") {
+			if isUnknown(param.Text) {
+				continue
+			}
+			var err error
+			param, err = format.ParseParam(c.name, r.Numeral(c.column))
+			r.Check(c.column, err)
 		}
-		param, err := format.ParseParam(c.name, r.Numeral(c.column))
-		r.Check(c.column, err)
 		param.Text = r.shared(param.Text)
 		if params == nil {
 			params = cluster.Params{}
@@ -178,9 +181,20 @@ func appendCells(row []string, run *cluster.Run, params []string) []string {
 	for _, name := range params {
 		cell := ""
 		if param, ok := run.Params[name]; ok {
-			cell = format.TextCell(param.String())
+			cell = paramCell(name, param)
 		}
 		row = append(row, cell)
 	}
 	return row
+}
+
+// paramCell marks text that could be read back as a number, or as unknown.
+func paramCell(name string, param cluster.Param) string {
+	if !param.IsText() {
+		return param.String()
+	}
+	if read, err := format.ParseParam(name, param.Text); err != nil || read != param || isUnknown(param.Text) || unicode.IsDigit(rune(param.Text[0])) {
+		return "'" + param.Text
+	}
+	return format.TextCell(param.Text)
 }

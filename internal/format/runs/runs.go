@@ -135,10 +135,10 @@ func (r *reader) shared(text string) string {
 
 // isUnknown reports whether a cell is one of the usual ways to write that nothing is known.
 func isUnknown(cell string) bool {
-	if len(cell) > len("unknown") || cell != "" && '0' <= cell[0] && cell[0] <= '9' {
+	if len(cell) > len("null") || cell != "" && '0' <= cell[0] && cell[0] <= '9' {
 		return false
 	}
-	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "null", "none", "unknown"}, strings.ToLower(cell))
+	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "null", "nan"}, strings.ToLower(cell))
 }
 
 // number parses a cell, unless it is unknown.

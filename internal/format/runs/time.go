@@ -32,7 +32,7 @@ func (r *reader) moment(column int) time.Time {
 		latest   = 1e14
 	)
 	cell := r.Cell(column)
-	if isUnknown(cell) {
+	if isUnknown(cell) || strings.EqualFold(cell, "unknown") || strings.EqualFold(cell, "none") {
 		return time.Time{}
 	}
 	if at, err := time.Parse(timeLayouts[r.layout], cell); err == nil {

@@ -93,7 +93,7 @@ func (l *Log) addLine(line string) error {
 	// Statuses 2 to 4 mark the pieces of a job that also has a line for its whole.
 	partial := fields[swfStatus] >= 2 && fields[swfStatus] <= 4
 	switch {
-	case partial || cores == 0 || fields[swfRunTime] <= 0 || fields[swfSubmitTime] < 0:
+	case partial || cores == 0 || fields[swfRunTime] < 0 || fields[swfSubmitTime] < 0:
 		l.Skipped++
 		return nil
 	case cores > math.MaxInt32:
