@@ -144,7 +144,7 @@ func (s *Scheduler) solve(ctx context.Context, p *problem) Schedule {
 // of small ones stays cheap, and has a bonus that fades along the stream, so a
 // small batch on its own is still solved well.
 func (s *Scheduler) steps(p *problem) int {
-	const most, bonus = 36e6, 100e3
+	const most, bonus = 16e6, 100e3
 	tasks := float64(len(p.tasks))
 	return cmp.Or(s.options.Steps, int(math.Min(most, 20*tasks+tasks*tasks*tasks/3+bonus/float64(s.batches))))
 }
