@@ -9,6 +9,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Limits on a table.
@@ -153,8 +155,7 @@ func TextCell(text string) string {
 }
 
 func cleanCell(cell string) string {
-	cell = strings.TrimSpace(cell)
-	return strings.TrimPrefix(cell, "'")
+	return norm.NFC.String(strings.TrimPrefix(strings.TrimSpace(cell), "'"))
 }
 
 // Rows moves through the rows and yields their cells, one for each column, which are
@@ -271,5 +272,5 @@ func (t *Table) Err() error { return t.err }
 
 // IsRemark reports whether a column has no name, or one that marks it as notes for people.
 func IsRemark(column string) bool {
-	return slices.Contains([]string{"", "note", "notes", "comment", "comments", "description"}, column)
+	return slices.Contains([]string{"", "note", "notes", "comment", "comments", "remark", "remarks", "description"}, column)
 }

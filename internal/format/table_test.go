@@ -30,6 +30,7 @@ func TestATableReadsAlikeHoweverItIsSaved(t *testing.T) {
 	for _, saved := range []string{
 		clean, "\ufeff" + clean, utf16(t, clean),
 		"name,peak_size\r\né,1.5\r\nb,2048",
+		"name,peak_size\re\u0301,1.5\rb,2048\r",
 		"name;peak_size\né;1,5\nb;2.048\n",
 		"sep=;\nname;peak_size\né;1,5\nb;2 048\n",
 		"name\tpeak_size\né\t1,5\nb\t2048\n",

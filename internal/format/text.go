@@ -59,7 +59,7 @@ func ReadFile[T any](path string, parse func(name string, r io.Reader) (T, error
 	return parse(path, file)
 }
 
-// text turns a file's bytes into UTF-8. It fails once its user has read more than
+// text turns a file's bytes into UTF-8 with LF line ends. It fails once its user has read more than
 // limit bytes without calling advance, so an endless line is never held in memory.
 type text struct {
 	name    string
@@ -67,6 +67,8 @@ type text struct {
 	limit   int
 	pending int // bytes read since advance
 	lines   int // line ends read
+
+	afterReturn bool
 }
 
 func newText(name string, r io.Reader) *text {
@@ -84,6 +86,7 @@ func (t *text) Read(buffer []byte) (int, error) {
 		n, err = nul, errNotText
 	}
 	t.pending += n
+	n = t.unifyLineEnds(buffer[:n])
 	t.lines += bytes.Count(buffer[:n], []byte{'\n'})
 	if errors.Is(err, encoding.ErrInvalidUTF8) {
 		err = errNotText
@@ -93,6 +96,24 @@ func (t *text) Read(buffer []byte) (int, error) {
 		t.decoded = failedReader{errors.Unwrap(err)}
 	}
 	return n, err
+}
+
+// unifyLineEnds turns CRLF and CR into LF, and returns the new length.
+func (t *text) unifyLineEnds(buffer []byte) (length int) {
+	if !t.afterReturn && bytes.IndexByte(buffer, '\r') < 0 {
+		return len(buffer)
+	}
+	for _, c := range buffer {
+		secondHalf := t.afterReturn && c == '\n'
+		if t.afterReturn = c == '\r'; t.afterReturn {
+			c = '\n'
+		}
+		if !secondHalf {
+			buffer[length] = c
+			length++
+		}
+	}
+	return length
 }
 
 // failedReader repeats an error, because a buffered reader reports each only once.

@@ -104,7 +104,7 @@ func (r *reader) paramColumns() (params []paramColumn) {
 			params = append(params, paramColumn{name, column})
 		case format.IsRemark(r.Columns[column]) || slices.Contains(known, r.Columns[column]):
 		default:
-			r.Failf("%w", format.Unknown("column", heading, append(known, paramPrefix+"NAME")))
+			r.Failf("%w (a parameter's column is named %sNAME)", format.Unknown("column", heading, known), paramPrefix)
 		}
 	}
 	return params

@@ -53,7 +53,7 @@ func (r *reader) readNextflow() {
 		if isUnknown(r.Cell(hash)) {
 			r.add(run)
 		} else {
-			r.add(run, r.Cell(hash), r.Cell(nativeID))
+			r.add(run, r.Cell(hash), strings.TrimSuffix(r.Cell(nativeID), ".0"))
 		}
 	}
 }

@@ -138,7 +138,7 @@ func isUnknown(cell string) bool {
 	if len(cell) > len("null") || cell != "" && '0' <= cell[0] && cell[0] <= '9' {
 		return false
 	}
-	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "null", "nan"}, strings.ToLower(cell))
+	return slices.Contains([]string{"", "-", "na", "n/a", "#n/a", "null"}, strings.ToLower(cell))
 }
 
 // number parses a cell, unless it is unknown.

@@ -138,7 +138,8 @@ func TestNextflow(t *testing.T) {
 }
 
 const sacct = `JobID|JobName|Partition|State|Elapsed|End|TotalCPU|AllocCPUS|NNodes|ReqMem|MaxRSS|MaxDiskRead|SubmitLine
-70_1|fold|batch|COMPLETED|1-02:00:03|2024-01-31T14:05:00|01:30.500|4|1|2Gc|||sbatch --wrap "a | b"
+70_1|fold|batch|COMPLETED|1-02:00:03|2024-01-31T14:05:00|01:30.500|4|1|2Gc|||sbatch --wrap "a | b
+c"
 70_1.batch|batch||COMPLETED|1-02:00:03|2024-01-31T14:05:00|00:01|4|1|2Gc|1024K|0.50M|
 70_1.0|fold||COMPLETED|01:00:00|2024-01-31T14:05:00|01:29|4|1|2Gc|3G|1M|
 71|"mesh|batch|FAILED|00:00:10|Unknown|00:00:00|8|2|8G|||

@@ -45,6 +45,8 @@ func (r *reader) readSlurm() {
 	}
 	for range r.Rows() {
 		switch jobID, _, isStep := strings.Cut(r.Cell(s.id), "."); {
+		case r.Cell(s.state) == "" && s.jobID != "" && r.Column("submitline") == len(r.Columns)-1:
+			// The command that submitted the job has more than one line.
 		case jobID == "":
 			r.Failf("the row has no JobID")
 		case !isStep:
