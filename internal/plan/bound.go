@@ -1,0 +1,194 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/knapsack"
+)
+
+// market is the problem relaxed: hosts may be bought by the fraction, and need
+// only cover the total demand as valued at some prices for the dimensions.
+// Whatever the prices, the cheapest cover is a lower bound.
+type market struct {
+	*problem
+	demand []float64
+	paid   float64 // whatever else happens
+	lots   []lot
+}
+
+// lot is a number of equal hosts.
+type lot struct {
+	host    int // one of them
+	count   float64
+	opening float64 // beyond what is paid
+}
+
+// lowerBound returns a value of the objective that no plan undercuts which
+// places the VMs that pass a test, and the prices that show it.
+func (p *Packing) lowerBound(placed func(vm int) bool) (bound float64, prices []float64) {
+	m := p.market(placed)
+	prices = make([]float64, len(p.dimensions))
+	trial := make([]float64, len(prices))
+	for d, amount := range m.demand {
+		if amount > 0 {
+			trial[d] = 1 / amount
+		}
+	}
+	// Prices rise where the cover falls short.
+	bound, rate := math.Inf(-1), 2.0
+	for range min(400, 20+1_000_000/(1+len(m.lots))) {
+		cost, covered := m.cover(trial)
+		if cost > bound {
+			bound = cost
+			copy(prices, trial)
+		}
+		for d, amount := range m.demand {
+			trial[d] *= math.Exp(rate * max(1-covered[d]/cmp.Or(amount, 1), -1))
+		}
+		floats.Scale(1/cmp.Or(floats.Dot(trial, m.demand), 1), trial)
+		rate *= 0.99
+	}
+	return p.roundUp(max(bound, p.loners(placed))), prices
+}
+
+// market expects the cluster as it stands.
+func (p *Packing) market(placed func(vm int) bool) *market {
+	m := &market{problem: p.problem, demand: make([]float64, len(p.dimensions))}
+	for vm := range p.vms {
+		if placed(vm) && (p.origin[vm] == Nowhere || !p.fixed[vm] || p.available(p.origin[vm])) {
+			floats.Add(m.demand, p.least.row(vm))
+		}
+	}
+	index := map[string]int{}
+	for host := range p.hosts {
+		// Keeping a host saves the moves of the VMs that may stay.
+		staying, held := 0, p.alwaysOn(host)
+		for _, vm := range p.vmsOn[host] {
+			if held = held || p.fixed[vm]; p.fixed[vm] {
+				continue
+			}
+			if m.paid += p.weights.Moves; p.suits(vm, host) {
+				staying++
+			}
+		}
+		if staying > 0 && staying == len(p.vmsOn[host]) && p.Overloaded(host, p.Z) {
+			staying--
+		}
+		opening := p.opening[host] - p.weights.Moves*float64(staying)
+		if held || opening < 0 {
+			m.paid, opening = m.paid+opening, 0
+		}
+		if !p.available(host) {
+			continue
+		}
+		key := string(appendVector(appendVector(appendVector(nil, p.usable.row(host)), p.hosts[host].Power), []float64{opening, p.cores[host]}))
+		if _, known := index[key]; !known {
+			index[key], m.lots = len(m.lots), append(m.lots, lot{host: host, opening: opening})
+		}
+		m.lots[index[key]].count++
+	}
+	return m
+}
+
+// cover buys the cheapest hosts until they are worth the demand.
+func (m *market) cover(prices []float64) (cost float64, covered []float64) {
+	rates := make([]float64, len(m.lots))
+	for i, lot := range m.lots {
+		rates[i] = m.rate(lot.host, lot.opening, prices)
+	}
+	cost, covered = m.paid, make([]float64, len(prices))
+	wanted := floats.Dot(prices, m.demand) * (1 - 2*knapsack.Slack)
+	for _, i := range sortBy(where(len(m.lots), always), func(i int) float64 { return rates[i] }) {
+		usable := m.usable.row(m.lots[i].host)
+		worth := floats.Dot(prices, usable)
+		if worth == 0 || wanted <= 0 && rates[i] >= 0 {
+			continue
+		}
+		bought := m.lots[i].count * worth
+		if rates[i] >= 0 {
+			bought = min(bought, wanted)
+		}
+		cost, wanted = cost+bought*rates[i], wanted-bought
+		floats.AddScaled(covered, bought/worth, usable)
+	}
+	return cost, covered
+}
+
+// rate returns the least that a host adds to the objective for each unit of worth that it holds.
+func (p *problem) rate(host int, opening float64, prices []float64) float64 {
+	usable := p.usable.row(host)
+	worth, power := floats.Dot(prices, usable), p.hosts[host].Power
+	if worth == 0 {
+		return math.Inf(1)
+	}
+	if p.weights.Watts == 0 || p.cpu < 0 || len(power) < 2 {
+		return opening / worth
+	}
+	// The least lies at a corner of the power table, or at full load.
+	rate := math.Inf(1)
+	for corner := range len(power) + 1 {
+		busy := usable[p.cpu]
+		if corner < len(power) {
+			busy = min(busy, p.cores[host]*float64(corner)/float64(len(power)-1))
+		}
+		if held := worth - prices[p.cpu]*(usable[p.cpu]-busy); held > worth*knapsack.Slack {
+			rate = min(rate, (opening+p.weights.Watts*(p.wattsAt(host, busy)-power[0]))/held)
+		}
+	}
+	return rate
+}
+
+// loners finds VMs of which no two can share a host, and returns the score of that many of the cheapest hosts.
+func (p *Packing) loners(placed func(vm int) bool) float64 {
+	const mostCompared = 2000
+	vms := where(len(p.vms), func(vm int) bool {
+		return placed(vm) && !p.fixed[vm] && knapsack.LargestShare(p.least.row(vm), p.largest) > 0.25
+	})
+	var loners []int
+	for _, vm := range p.largestFirst(vms, p.least)[:min(len(vms), mostCompared)] {
+		if !slices.ContainsFunc(loners, func(other int) bool {
+			return knapsack.Fits(p.largest, knapsack.Load{Mean: p.least.row(vm)}, knapsack.Load{Mean: p.least.row(other)}, 0)
+		}) {
+			loners = append(loners, vm)
+		}
+	}
+	least := slices.Clone(p.opening)
+	for host := range p.hosts {
+		if power := p.hosts[host].Power; len(power) > 0 {
+			least[host] -= p.weights.Watts * (power[0] - slices.Min(power))
+		}
+	}
+	slices.Sort(least)
+	return floats.Sum(least[:min(len(loners), len(least))])
+}
+
+// roundUp raises a bound to the next value that the objective can take, where that is a sum of whole costs.
+func (p *problem) roundUp(bound float64) float64 {
+	if p.weights.Watts != 0 || p.weights.Balance != 0 || p.weights.Moves != 0 || p.weights.Cost == 0 {
+		return max(bound, 0)
+	}
+	var divisor int64
+	for host := range p.hosts {
+		cost := p.hosts[host].Cost
+		if cost != math.Trunc(cost) || cost > 1<<53 {
+			return bound
+		}
+		for rest := int64(cost); rest != 0; {
+			divisor, rest = rest, divisor%rest
+		}
+	}
+	unit := p.weights.Cost * float64(max(divisor, 1))
+	return max(math.Ceil(bound/unit-1e-6), 0) * unit
+}
+
+// cheapestFirst orders the available hosts by what they add to the objective for their worth.
+func (p *problem) cheapestFirst(prices []float64) []int {
+	hosts := p.largestFirst(where(len(p.hosts), p.available), p.usable)
+	passingFirst(hosts, func(host int) bool { return p.hosts[host].State == cluster.HostUp })
+	return sortBy(hosts, func(host int) float64 { return p.rate(host, p.opening[host], prices) })
+}

@@ -1,0 +1,214 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/snugvm/snug/internal/cluster"
+)
+
+// Unplaced is a VM without a host, and what keeps it off each.
+type Unplaced struct {
+	VM      string   `json:"vm"`
+	Reasons []string `json:"reasons"`
+}
+
+// HostChange is a host before and after a plan.
+type HostChange struct {
+	Name   string            `json:"name"`
+	Usable cluster.Resources `json:"usable"`
+	Before HostLoad          `json:"before"`
+	After  HostLoad          `json:"after"`
+	// KeptOn says why the host is on afterwards. It is empty if the host is not.
+	KeptOn string `json:"kept_on,omitempty"`
+}
+
+// HostLoad is what a host holds.
+type HostLoad struct {
+	VMs  int               `json:"vms"`
+	Load cluster.Resources `json:"load"`
+}
+
+// mostLooks bounds the hosts that reasons look at, in all. Beyond it they say less.
+const mostLooks = 10_000_000
+
+// narrator puts an outcome into words.
+type narrator struct {
+	*outcome
+	*problem
+	before, after *Packing
+	looks         int
+}
+
+func describe(start *Packing, best *record, options Options) Plan {
+	n := narrator{outcome: best.held, problem: start.problem, before: start, after: best.held.reached.Clone()}
+	plan := Plan{
+		Algorithm: options.Algorithm, Placement: make(map[string]string, len(n.vms)), Steps: n.steps(n.waves, n.moveReasons()),
+		Weights: n.weights, Before: start.figures(0, nil), After: n.figures, LowerBound: best.bound,
+		Standby: n.hostNames(n.standby), Unplaced: n.unplaced(), Unmet: n.unmet(options.Mode),
+	}
+	for vm, host := range n.after.hostOf {
+		if host != Nowhere {
+			plan.Placement[n.vms[vm].Name] = n.hosts[host].Name
+		}
+	}
+	if n.leftOut > 0 {
+		plan.LowerBound, _ = start.lowerBound(func(vm int) bool { return n.after.hostOf[vm] != Nowhere })
+	}
+	// A plan that leaves a rule broken may undercut those that do not.
+	if n.breaches > 0 || plan.After.Objective-plan.LowerBound < n.tolerance() && plan.LowerBound-plan.After.Objective < n.tolerance() {
+		plan.LowerBound = min(plan.LowerBound, plan.After.Objective)
+	}
+	if over := plan.After.Objective - plan.LowerBound; over > n.tolerance() {
+		plan.Gap = over / plan.After.Objective
+	}
+	if options.Explain {
+		plan.Hosts = n.hostChanges()
+	}
+	return plan
+}
+
+func (n *narrator) unplaced() (unplaced []Unplaced) {
+	refused := map[int]bool{}
+	for _, vm := range n.refused {
+		refused[vm] = true
+	}
+	reasons := map[int][]string{}
+	for _, shape := range n.shapes(n.after.waiting()) {
+		why := n.exclusions(shape[0], where(len(n.hosts), always))
+		for _, vm := range shape {
+			if reasons[vm] = why; refused[vm] {
+				reasons[vm] = []string{"it would take the room that is kept for the loss of " + english.Plural(n.limits.SpareHosts, "host", "")}
+			}
+		}
+	}
+	for _, vm := range slices.Sorted(maps.Keys(reasons)) {
+		unplaced = append(unplaced, Unplaced{n.vms[vm].Name, reasons[vm]})
+	}
+	return unplaced
+}
+
+func (n *narrator) unmet(mode Mode) (unmet []string) {
+	if n.fatal != nil {
+		unmet = append(unmet, "the other hosts lack room for the VMs of "+list(n.hostNames(n.fatal))+", should that be lost")
+	}
+	if mode == New || mode == Retry {
+		return unmet
+	}
+	for _, host := range n.after.overloadedHosts() {
+		d := n.after.shortage(host, n.after.Z)
+		unmet = append(unmet, fmt.Sprintf("%s stays overloaded: its VMs ask for %s %s of %s", n.hosts[host].Name,
+			cluster.FormatAmount(n.dimensions[d], n.after.load.row(host)[d]), n.dimensions[d], cluster.FormatAmount(n.dimensions[d], n.usable.row(host)[d])))
+	}
+	for _, vm := range n.after.misplacedVMs() {
+		host := n.after.hostOf[vm]
+		why := n.pinned(vm)
+		if !n.fixed[vm] {
+			why = strings.Join(n.exclusions(vm, where(len(n.hosts), func(other int) bool { return other != host })), "; ")
+		}
+		unmet = append(unmet, fmt.Sprintf("%s stays on %s (%s): %s", n.vms[vm].Name, n.hosts[host].Name,
+			n.word(n.after.misplacement(vm), vm, host), cmp.Or(why, "there is no other host")))
+	}
+	return unmet
+}
+
+// exclusions says what keeps a VM off which of the hosts.
+func (n *narrator) exclusions(vm int, hosts []int) (reasons []string) {
+	if n.looks += 10 * len(hosts); n.looks > mostLooks {
+		return []string{"no host was found for it"}
+	}
+	var causes []string
+	hostsBy := map[string][]int{}
+	for _, host := range hosts {
+		cause := n.word(n.after.obstacle(vm, host), vm, host)
+		if hostsBy[cause] = append(hostsBy[cause], host); len(hostsBy[cause]) == 1 {
+			causes = append(causes, cause)
+		}
+	}
+	for _, cause := range causes {
+		reasons = append(reasons, list(n.hostNames(hostsBy[cause]))+": "+cause)
+	}
+	return reasons
+}
+
+// word says what is wrong with a host for a VM.
+func (p *problem) word(found obstacle, vm, host int) string {
+	guest, machine := &p.vms[vm], &p.hosts[host]
+	switch found.kind {
+	case unavailable:
+		if machine.State == cluster.HostDrain {
+			return "draining"
+		}
+		return string(machine.State)
+	case lacksLabel:
+		labels := slices.Sorted(maps.Keys(guest.Requires))
+		label := labels[max(slices.IndexFunc(labels, func(label string) bool { return machine.Labels[label] != guest.Requires[label] }), 0)]
+		return "not labelled " + label + "=" + guest.Requires[label]
+	case lacksFeature:
+		return "without " + guest.Needs[found.index]
+	case lacksDriver:
+		return "without a driver for " + string(guest.Kind)
+	case barred:
+		return cmp.Or(guest.Barred[machine.Name], "barred")
+	case lacksZone:
+		return "without the label " + p.rules[found.index].by + ", which a rule goes by"
+	case breaksRule:
+		return "against the rule " + p.ruleText(found.index)
+	case lacksRoom:
+		if p.demand(vm, host)[found.index] > p.usable.row(host)[found.index] {
+			return "too little " + p.dimensions[found.index] + " even when empty"
+		}
+		return "too little free " + p.dimensions[found.index]
+	case overBudget:
+		return "beyond the budget of " + english.Plural(p.budget, "move", "")
+	}
+	return "has room, but no safe way there was found"
+}
+
+func (p *problem) ruleText(r int) string {
+	rule, relation := &p.rules[r], "apart"
+	if rule.together {
+		relation = "together"
+	}
+	if rule.by != "" {
+		relation += " by " + rule.by
+	}
+	names := make([]string, len(rule.members))
+	for i, vm := range rule.members {
+		names[i] = p.vms[vm].Name
+	}
+	return "that keeps " + list(names) + " " + relation
+}
+
+func (p *problem) pinned(vm int) string {
+	switch guest := &p.vms[vm]; {
+	case !guest.Pinned:
+		return "this mode does not move " + guest.Name
+	case guest.PinnedBecause != "":
+		return guest.Name + " is pinned: " + guest.PinnedBecause
+	default:
+		return guest.Name + " is pinned"
+	}
+}
+
+func (p *problem) hostNames(hosts []int) (names []string) {
+	for _, host := range hosts {
+		names = append(names, p.hosts[host].Name)
+	}
+	return names
+}
+
+// list joins names, and cuts a long list short.
+func list(names []string) string {
+	const most = 4
+	if len(names) > most {
+		names = append(names[:most-1:most-1], humanize.Comma(int64(len(names)-most+1))+" more")
+	}
+	return english.WordSeries(names, "and")
+}
