@@ -159,8 +159,8 @@ func leaveOut(scenario *sim.Scenario, names []string) error {
 		c.Hosts = slices.DeleteFunc(c.Hosts, func(host cluster.Host) bool { return host.Name == name })
 		scenario.Script = slices.DeleteFunc(scenario.Script, func(a sim.Action) bool { return a.To == name || a.Fail == name || a.Drain == name })
 		for i := range c.VMs {
-			if vm := &c.VMs[i]; vm.Host == name && vm.Pinned {
-				return fmt.Errorf("VM %s is pinned to %s, which so cannot be left out", vm.Name, name)
+			if vm := &c.VMs[i]; vm.Host == name && vm.Pinned && !vm.Attempt.Valid() {
+				return fmt.Errorf("%s cannot be left out: VM %s is pinned to it", name, vm.Name)
 			} else if vm.Host == name {
 				vm.Host = ""
 			}

@@ -1,7 +1,7 @@
 package clusterfile
 
 import (
-	"slices"
+	"maps"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -81,6 +81,13 @@ func readMigration(value format.Value, migration *sim.Migration) {
 }
 
 func (r *reader) readPrices(value format.Value, prices *sim.Prices) {
+	if !value.IsSet() {
+		return
+	}
+	offered := cluster.Resources{}
+	for i := range r.Cluster.Hosts {
+		maps.Copy(offered, r.Cluster.Hosts[i].Capacity)
+	}
 	for name, entry := range value.Entries() {
 		price, dimension := entry.Number(), format.Dimension(name)
 		switch r.Units[dimension] {
@@ -89,15 +96,15 @@ func (r *reader) readPrices(value format.Value, prices *sim.Prices) {
 		case format.BytesPerSecond:
 			price /= humanize.MByte / 8
 		}
-		switch offered := r.amounts.offered(); {
+		switch {
 		case strings.EqualFold(name, "kwh"):
 			prices.KWh = price
 		case name == "host":
 			prices.Host = price
-		case slices.Contains(offered, dimension):
+		case offered[dimension] > 0:
 			prices.Resources = prices.Resources.With(cluster.Resources{dimension: price})
 		default:
-			entry.Fail(format.Unknown("price", name, append(offered, "kwh", "host")))
+			entry.Fail(format.Unknown("price", name, append(offered.Dimensions(), "kwh", "host")))
 		}
 	}
 }
@@ -171,4 +178,30 @@ func readScheduler(value format.Value, s *sim.Scheduling) {
 	}
 	_, err := sched.New(s.Options)
 	value.Fail(err)
+}
+
+// ReadSettings reads a file that has only the keys simulation, compare and script, for a scenario that came from elsewhere.
+func ReadSettings(path string, scenario *Scenario) error {
+	root, err := format.ReadDocument(path)
+	if err != nil {
+		return err
+	}
+	var keys struct {
+		Simulation format.Value `json:"simulation"`
+		Compare    format.Value `json:"compare"`
+		Script     format.Value `json:"script"`
+	}
+	root.Decode(&keys)
+	r := newReader()
+	r.Cluster, r.Scenario, r.hosts, r.vms = scenario.Cluster, *scenario, map[string]int{}, map[string]int{}
+	r.Units[cluster.Memory], r.Units[cluster.Disk], r.Units[cluster.Network] = format.Bytes, format.Bytes, format.BytesPerSecond
+	for i := range r.Cluster.Hosts {
+		r.hosts[r.Cluster.Hosts[i].Name] = i
+	}
+	for i := range r.Cluster.VMs {
+		r.vms[r.Cluster.VMs[i].Name] = i
+	}
+	r.readScenario(&scenarioKeys{Simulation: keys.Simulation, Compare: keys.Compare, Script: keys.Script})
+	*scenario = r.Scenario
+	return root.Err()
 }
