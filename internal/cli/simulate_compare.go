@@ -17,7 +17,11 @@ import (
 	"github.com/snugvm/snug/internal/sim"
 )
 
-const maxSeeds = 10_000
+const (
+	maxSeeds = 10_000
+	// roundingError is a relative difference that is not worth calling a spread.
+	roundingError = 1e-9
+)
 
 // contender is one variant's outcome over all the seeds.
 type contender struct {
@@ -77,7 +81,7 @@ func (c *contender) summarise() {
 			values[i] = f.value(&c.Runs[i].Summary)
 		}
 		c.Mean[f.key], c.Deviation[f.key] = values[0], 0
-		if slices.Min(values) != slices.Max(values) {
+		if highest := slices.Max(values); highest-slices.Min(values) > roundingError*highest {
 			c.Mean[f.key], c.Deviation[f.key] = stat.MeanStdDev(values, nil)
 		}
 	}

@@ -21,6 +21,9 @@ type scheduling struct {
 	// unassigned tasks wait for the next batch, and stuck ones for a VM that can run them.
 	unassigned, stuck []*task
 	batchTimer        timer
+	// upset means that a VM has failed, left or joined since the waiting tasks were
+	// mapped. They are mapped again once that leaves a VM idle, and remapDue says so.
+	upset, remapDue bool
 	// pools hold many workers by kind, the least busy first, so that a small batch need not see them all.
 	pools []*queue[*worker]
 
@@ -104,7 +107,7 @@ func (w *worker) before(other *worker) bool {
 
 // dispatch hands the unassigned tasks to the scheduler, if it is time to.
 func (e *engine) dispatch(ctx context.Context) error {
-	if len(e.unassigned) == 0 {
+	if len(e.unassigned) == 0 && !e.remapDue {
 		return nil
 	}
 	if every := float64(e.Scheduling.Every); every > 0 {
@@ -112,6 +115,9 @@ func (e *engine) dispatch(ctx context.Context) error {
 			e.set(&e.batchTimer, due)
 			return nil
 		}
+	}
+	if e.remapDue {
+		e.recallWaiting()
 	}
 	tasks := e.unassigned
 	e.unassigned = nil
@@ -123,6 +129,19 @@ func (e *engine) dispatch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// recallWaiting takes back the tasks that the scheduler has placed and that have not started.
+func (e *engine) recallWaiting() {
+	e.upset, e.remapDue = false, false
+	var recalled []*task
+	for _, w := range e.workers {
+		if w.available() && w.waiting > 0 {
+			recalled = w.withdraw(recalled, func(t *task) bool { return t.VM == "" })
+			e.review(w)
+		}
+	}
+	e.unassigned = append(inOrder(recalled), e.unassigned...)
 }
 
 func (e *engine) chooseWorkers(tasks []*task) {

@@ -68,7 +68,7 @@ type engine struct {
 	unreported         []*host
 	emptied            []*host
 
-	work
+	taskState
 	recorder
 }
 

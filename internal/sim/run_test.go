@@ -175,6 +175,12 @@ func TestRecovery(t *testing.T) {
 	require.Equal(t, []Span{{"", "worker", 0, 70, false}, {"", "reserve", 80, 180, true}}, result.Spans)
 }
 
+func TestALateVMTakesOverWaitingTasks(t *testing.T) {
+	s := twoHosts().with("early", "a", 1, Life{Speed: 1}).with("late", "b", 1, Life{Speed: 1, Arrives: 10})
+	s.Tasks, s.Scheduling.Name = []Task{{Length: 100}, {Length: 100}, {Length: 5, VM: "early", Arrives: 1}}, "fcfs"
+	requireTimes(t, play(t, s), [2]float64{0, 100}, [2]float64{10, 110}, [2]float64{100, 105})
+}
+
 func TestYoungAndDaly(t *testing.T) {
 	s := Settings{Interval: 100, Failures: Failures{Probability: 1 - math.Exp(-0.01), Checkpoint: Checkpoint{Rule: Young, Cost: 50}}}
 	require.InDelta(t, 1000, s.checkpointInterval(), 1e-6)

@@ -34,8 +34,11 @@ func (t *task) before(other *task) bool {
 	return t.end < other.end || t.end == other.end && t.turn < other.turn
 }
 
-// work is the engine's state of tasks.
-type work struct {
+// work is the seconds that are left to do on its worker, from its last checkpoint.
+func (t *task) work() float64 { return t.seconds * (1 - t.saved) }
+
+// taskState is what the engine keeps of the tasks as a whole.
+type taskState struct {
 	workers []*worker
 	turns   int
 	// open counts the tasks that may yet finish, and active those that run.
@@ -152,7 +155,7 @@ func (e *engine) reclaimTasks(v *vm) {
 	if w == nil {
 		return
 	}
-	w.down = true
+	w.down, e.upset = true, true
 	for _, t := range w.takeAll(nil) {
 		t.displaced = true
 		e.submit(t)

@@ -106,7 +106,7 @@ func (e *engine) pace(h *host) {
 func (e *engine) assign(t *task, w *worker) {
 	t.worker, t.seconds = w, t.secondsOn(w)
 	t.turn, e.turns = e.turns, e.turns+1
-	w.owed += t.cores * t.seconds * (1 - t.saved)
+	w.owed += t.cores * t.work()
 	w.waiting++
 	i := slices.IndexFunc(w.lanes, func(l lane) bool { return l.cores == t.cores })
 	if i < 0 {
@@ -145,13 +145,16 @@ func (e *engine) fill(w *worker) {
 	}
 	e.sync(w)
 	for t := w.takeNext(); t != nil; t = w.takeNext() {
-		work := t.seconds * (1 - t.saved)
+		work := t.work()
 		t.started, t.begin = e.now, w.worked
 		t.end = w.worked + work + e.checkpoints(work)*float64(e.Failures.Checkpoint.Cost)
 		w.owed += t.cores * (t.end - work)
 		w.asked += t.cores
 		w.running.put(t)
 		e.taskStarted(t)
+	}
+	if len(w.running) == 0 {
+		w.owed, e.remapDue = 0, e.upset
 	}
 	e.bill(w.vm.stay)
 	e.reload(w.vm.stay)
@@ -169,7 +172,7 @@ func (e *engine) finishTasks(w *worker) {
 	// Tasks that differ only by rounding end together, so that their cores come free together.
 	for due := w.running[0].end * (1 + 1e-12); len(w.running) > 0 && w.running[0].end <= due; {
 		t := w.release()
-		work := t.seconds * (1 - t.saved)
+		work := t.work()
 		e.taskStopped(t, w.worked-t.begin, e.checkpoints(work), work)
 		e.taskFinished(t)
 	}
@@ -191,7 +194,7 @@ func (e *engine) openWorker(v *vm, after float64) {
 	if w == nil {
 		return
 	}
-	w.down = false
+	w.down, e.upset = false, e.turns > 0
 	e.unassigned, e.stuck = append(e.unassigned, e.stuck...), nil
 	open := func() {
 		w.open, w.worked, w.synced = true, 0, e.now-v.stay.host.lag
@@ -222,7 +225,7 @@ func (e *engine) closeWorker(v *vm) {
 	for len(w.running) > 0 {
 		t := w.release()
 		ran := w.worked - t.begin
-		saves := min(math.Floor(ran/(e.checkpointEvery+float64(e.Failures.Checkpoint.Cost))), e.checkpoints(t.seconds*(1-t.saved)))
+		saves := min(math.Floor(ran/(e.checkpointEvery+float64(e.Failures.Checkpoint.Cost))), e.checkpoints(t.work()))
 		kept := 0.0
 		if saves > 0 {
 			kept = saves * e.checkpointEvery
@@ -237,14 +240,30 @@ func (e *engine) closeWorker(v *vm) {
 	}
 }
 
-// takeAll empties the queue of a worker that runs nothing, and returns it, with others, in order.
-func (w *worker) takeAll(others []*task) []*task {
-	for _, l := range w.lanes {
-		others = append(others, l.tasks...)
+// withdraw takes the chosen tasks out of the queue, and adds them to others.
+func (w *worker) withdraw(others []*task, chosen func(*task) bool) []*task {
+	for i := range w.lanes {
+		w.lanes[i].tasks = slices.DeleteFunc(w.lanes[i].tasks, func(t *task) bool {
+			if !chosen(t) {
+				return false
+			}
+			others = append(others, t)
+			w.waiting--
+			w.owed -= t.cores * t.work()
+			return true
+		})
 	}
-	w.lanes, w.waiting, w.owed = nil, 0, 0
-	slices.SortFunc(others, func(a, b *task) int { return a.turn - b.turn })
 	return others
+}
+
+// takeAll empties the queue, and returns it with others, in order.
+func (w *worker) takeAll(others []*task) []*task {
+	return inOrder(w.withdraw(others, func(*task) bool { return true }))
+}
+
+func inOrder(tasks []*task) []*task {
+	slices.SortFunc(tasks, func(a, b *task) int { return a.turn - b.turn })
+	return tasks
 }
 
 // carryWorker keeps the tasks' progress while their VM changes host.
