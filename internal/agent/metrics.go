@@ -7,7 +7,7 @@ import (
 
 type metrics struct {
 	samples, runs                    prometheus.Counter
-	backlog, sampleBytes             prometheus.Gauge
+	backlog, storeBytes              prometheus.Gauge
 	predictions, trainings, failures *prometheus.CounterVec
 	requestSeconds                   *prometheus.HistogramVec
 }
@@ -29,7 +29,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		trainings:   counter("trainings_total", "Models refitted, by whether the new one replaced the old.", "replaced"),
 		failures:    counter("failures_total", "Background jobs that failed.", "job"),
 		backlog:     gauge("backlog_batches", "Batches of samples that wait in JetStream."),
-		sampleBytes: gauge("sample_bytes", "Size of the stored samples."),
+		storeBytes:  gauge("store_bytes", "How much of the performance store is in use."),
 		requestSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: prefix + "request_seconds", Help: "Time taken to answer a request.", Buckets: prometheus.ExponentialBuckets(1e-4, 10, 7),
 		}, []string{"request"}),

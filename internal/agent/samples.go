@@ -48,8 +48,8 @@ func (a *Agent) addSamples(batches []cluster.Batch) error {
 func (a *Agent) compaction(keep performance.Retention) func() error {
 	return func() error {
 		err := a.store.Compact(a.ctx, time.Now(), keep)
-		size, sizeErr := a.store.SampleBytes()
-		a.metrics.sampleBytes.Set(float64(size))
+		size, sizeErr := a.store.UsedBytes()
+		a.metrics.storeBytes.Set(float64(size))
 		return errors.Join(err, sizeErr)
 	}
 }

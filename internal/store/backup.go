@@ -26,19 +26,13 @@ func Check(path string, format Format, contents func(*bolt.Tx) error) (err error
 	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 		return (&DB{path: path}).Damaged(errors.New("it is empty"))
 	}
-	db, version, err := open(path, format, true)
+	db, version, err := open(path, format, bolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	return db.View(func(tx *bolt.Tx) error {
-		// bbolt checks in a goroutine of its own, where a fault would end the program, so read everything here first.
-		fault := tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return walk(bucket) })
-		if fault == nil {
-			for found := range tx.Check() {
-				fault = cmp.Or(fault, found)
-			}
-		}
+		fault := checkPages(tx)
 		if fault == nil && contents != nil && version == format.Version() {
 			fault = contents(tx)
 		}
@@ -49,11 +43,36 @@ func Check(path string, format Format, contents func(*bolt.Tx) error) (err error
 	})
 }
 
+// checkPages prepares the way for bbolt's own check, which trusts a page's length,
+// and runs in a goroutine of its own where a fault would end the program.
+func checkPages(tx *bolt.Tx) error {
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 2; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type != "free" {
+			if id += page.OverflowCount; id >= pages {
+				return fmt.Errorf("page %d runs past the end", page.ID)
+			}
+		}
+	}
+	fault := tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return walk(bucket) })
+	if fault == nil {
+		for found := range tx.Check(bolt.WithKVStringer(shortText{})) {
+			fault = cmp.Or(fault, found)
+		}
+	}
+	return fault
+}
+
 func walk(bucket *bolt.Bucket) error {
 	var previous []byte
+	seeker := bucket.Cursor()
 	return bucket.ForEach(func(key, value []byte) error {
-		if bytes.Compare(key, previous) <= 0 {
-			return fmt.Errorf("the key %.40q is out of order", key)
+		if found, _ := seeker.Seek(key); len(key) > bolt.MaxKeySize || !bytes.Equal(found, key) || bytes.Compare(key, previous) <= 0 {
+			return fmt.Errorf("the key %s is out of place", shortText{}.KeyToString(key))
 		}
 		if previous = key; value == nil && bucket.Bucket(key) != nil {
 			return walk(bucket.Bucket(key))
@@ -61,3 +80,10 @@ func walk(bucket *bolt.Bucket) error {
 		return nil
 	})
 }
+
+// shortText quotes only the start of a key or value, whose length may be wrong.
+type shortText struct{}
+
+func (shortText) KeyToString(key []byte) string { return fmt.Sprintf("%q", key[:min(len(key), 40)]) }
+
+func (s shortText) ValueToString(value []byte) string { return s.KeyToString(value) }

@@ -66,7 +66,17 @@ func Open(path string, format Format) (*DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	db, version, err := open(path, format, false)
+	_, err := os.Lstat(path)
+	isNew := errors.Is(err, os.ErrNotExist)
+	db, version, err := open(path, format, bolt.Options{InitialMmapSize: mapBytes})
+	if errors.Is(err, syscall.ENOMEM) {
+		// Shared machines often limit a process's address space.
+		db, version, err = open(path, format, bolt.Options{})
+	}
+	if isNew && errors.Is(err, ErrDiskFull) {
+		// Half a header would read as a damaged store.
+		_ = os.Remove(path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -80,21 +90,20 @@ func Open(path string, format Format) (*DB, error) {
 	return db, nil
 }
 
-func open(path string, format Format, readOnly bool) (db *DB, version uint64, err error) {
+// mapBytes is the address space that a store starts with. Growing it waits for
+// every reader, and so would stall writers behind a backup.
+const mapBytes = 32 << 30
+
+func open(path string, format Format, options bolt.Options) (db *DB, version uint64, err error) {
 	db = &DB{path: path}
 	var file *os.File
+	options.Timeout, options.FreelistType = 500*time.Millisecond, bolt.FreelistMapType
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
 	err = db.guard(func() (err error) {
-		db.bolt, err = bolt.Open(path, 0o600, &bolt.Options{
-			Timeout:      500 * time.Millisecond,
-			ReadOnly:     readOnly,
-			FreelistType: bolt.FreelistMapType,
-			// Growing the map waits for every reader, and so would stall writers behind a backup.
-			InitialMmapSize: 64 << 30,
-			OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-				file, err = os.OpenFile(name, flag, mode)
-				return file, err
-			},
-		})
+		db.bolt, err = bolt.Open(path, 0o600, &options)
 		return err
 	})
 	if err != nil {
@@ -173,6 +182,15 @@ func (db *DB) View(read func(*bolt.Tx) error) error {
 // Update runs a transaction, which is on disk if it returns nil and otherwise has changed nothing.
 func (db *DB) Update(write func(*bolt.Tx) error) error {
 	return db.guard(func() error { return db.bolt.Update(write) })
+}
+
+// UsedBytes returns the size of the pages in use. The file also holds free ones, which are used again.
+func (db *DB) UsedBytes() (used int64, err error) {
+	err = db.View(func(tx *bolt.Tx) error {
+		used = tx.Size() - int64(db.bolt.Stats().FreeAlloc)
+		return nil
+	})
+	return used, err
 }
 
 // Close waits for open transactions and releases the file.

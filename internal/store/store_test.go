@@ -94,3 +94,26 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, bytes.Replace(sound, []byte("0250"), []byte("9250"), 1), 0o600))
 	require.ErrorIs(t, store.Check(path, first, nil), store.ErrDamaged)
 }
+
+func TestAnyLostSectorIsAnErrorOrHarmless(t *testing.T) {
+	db, _ := filled(t)
+	var backup bytes.Buffer
+	require.NoError(t, db.Backup(&backup))
+	path := filepath.Join(t.TempDir(), "copy.db")
+	const sectorBytes = 512
+	noise := rand.NewChaCha8([32]byte{})
+	for start := 2 * os.Getpagesize(); start < backup.Len(); start += sectorBytes {
+		content := bytes.Clone(backup.Bytes())
+		_, _ = noise.Read(content[start : start+sectorBytes])
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+		err := store.Check(path, first, func(tx *bolt.Tx) error {
+			if count := tx.Bucket(things).Stats().KeyN; count != 500 {
+				t.Errorf("with the sector at %d lost, the check passes %d keys", start, count)
+			}
+			return nil
+		})
+		if err != nil {
+			require.ErrorIs(t, err, store.ErrDamaged)
+		}
+	}
+}

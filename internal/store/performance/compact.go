@@ -24,6 +24,9 @@ var DefaultRetention = Retention{MaxBytes: 10 << 30, MaxAge: 90 * 24 * time.Hour
 // sliceBytes is how many bytes of blocks one transaction of upkeep reads, so that others' commits wait only briefly.
 const sliceBytes = 2 << 20
 
+// releaseSlices is how many slices are read before their pages leave resident memory.
+const releaseSlices = 16
+
 // errIdle rolls back a transaction that found nothing to do, which spares the disk.
 var errIdle = errors.New("nothing to do")
 
@@ -31,7 +34,10 @@ var errIdle = errors.New("nothing to do")
 // It works in short transactions, and can be stopped between any two.
 func (s *Store) Compact(ctx context.Context, now time.Time, keep Retention) error {
 	upkeep := upkeep{now: now.UnixMilli(), keep: keep}
-	for ctx.Err() == nil {
+	for slices := 0; ctx.Err() == nil; slices++ {
+		if slices%releaseSlices == 0 {
+			s.db.Release()
+		}
 		switch err := s.db.Update(upkeep.slice); {
 		case errors.Is(err, errIdle):
 			return s.forgetSeries(ctx)

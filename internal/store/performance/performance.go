@@ -49,6 +49,9 @@ func Open(path string) (*Store, error) {
 // Close releases the file.
 func (s *Store) Close() error { return s.db.Close() }
 
+// UsedBytes returns how much of the file is in use.
+func (s *Store) UsedBytes() (int64, error) { return s.db.UsedBytes() }
+
 // Backup writes a consistent copy of the store while it is in use.
 func (s *Store) Backup(to io.Writer) error { return s.db.Backup(to) }
 
