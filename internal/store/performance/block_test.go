@@ -4,9 +4,24 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/snugvm/snug/internal/cluster"
 )
+
+// SampleBytes adds up the stored blocks, without trusting the store's own count.
+func (s *Store) SampleBytes() (total int64, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		for _, tier := range tiers {
+			cursor := tx.Bucket(tier.bucket).Cursor()
+			for key, block := cursor.First(); key != nil; key, block = cursor.Next() {
+				total += int64(len(key) + len(block))
+			}
+		}
+		return nil
+	})
+	return total, err
+}
 
 // The fuzzers seal their input, to get past the checksum.
 

@@ -40,23 +40,17 @@ func (s *Store) Compact(ctx context.Context, now time.Time, keep Retention) erro
 		}
 		switch err := s.db.Update(upkeep.slice); {
 		case errors.Is(err, errIdle):
-			return s.forgetSeries(ctx)
+			return errors.Join(s.explain(upkeep.stuck), s.forgetSeries(ctx))
+		case errors.Is(err, errCorrupt):
+			upkeep.stuck = err
 		case err != nil:
-			return s.explain(err)
+			return err
 		}
 	}
 	return ctx.Err()
 }
 
-// SampleBytes returns the size that counts against [Retention.MaxBytes].
-func (s *Store) SampleBytes() (total int64, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		total = sampleBytes(tx)
-		return nil
-	})
-	return total, err
-}
-
+// sampleBytes is the size that counts against [Retention.MaxBytes].
 func sampleBytes(tx *bolt.Tx) (total int64) {
 	for level := range tiers {
 		total += shelfOf(tx, level).bytes()
@@ -69,6 +63,8 @@ type upkeep struct {
 	keep Retention
 	merger
 	read int
+	// stuck is why samples cannot move on. They are still dropped in their turn, so the disk does not fill.
+	stuck error
 }
 
 func (u *upkeep) slice(tx *bolt.Tx) error {
@@ -105,7 +101,7 @@ func (u *upkeep) step(tx *bolt.Tx) error {
 		if level > arrivals && from.bytes() > u.keep.MaxBytes>>level {
 			stay = tiers[arrivals].stay
 		}
-		if found && window+to.window+stay <= u.now {
+		if found && u.stuck == nil && window+to.window+stay <= u.now {
 			return u.promote(from, to, window, host)
 		}
 	}

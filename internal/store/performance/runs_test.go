@@ -132,3 +132,13 @@ func TestAChangedByteIsNoticed(t *testing.T) {
 	require.ErrorIs(t, fault, store.ErrDamaged)
 	require.ErrorIs(t, opened.EachRun(0, func(uint64, cluster.Run) bool { return true }), store.ErrDamaged)
 }
+
+func TestACorruptBlockIsReportedAndStillAgesOut(t *testing.T) {
+	// In a block, the name of the VM follows its length.
+	opened, fault := openCopy(t, bytes.ReplaceAll(fixtures(t)[0], []byte("\x01v"), []byte("\x01w")))
+	require.ErrorIs(t, fault, store.ErrDamaged)
+	_, err := opened.History(cluster.SeriesQuery{})
+	require.ErrorIs(t, err, store.ErrDamaged)
+	require.ErrorIs(t, opened.Compact(t.Context(), epoch.Add(30*day), performance.Retention{MaxAge: 90 * day}), store.ErrDamaged)
+	require.Empty(t, history(t, opened, cluster.SeriesQuery{}))
+}
