@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -179,6 +180,8 @@ func (t *Table) Rows() iter.Seq[[]string] {
 	}
 }
 
+var totals = regexp.MustCompile(`^(?i:(grand |sub)?totals?):?$`)
+
 // take makes cells the current row, and reports whether it holds data.
 func (t *Table) take(cells []string) bool {
 	t.cells, t.written = t.cells[:0], cells
@@ -199,6 +202,10 @@ func (t *Table) take(cells []string) bool {
 	t.cells = t.cells[:len(t.Header)]
 	// Files that were joined repeat the header, and with it the byte-order mark.
 	t.cells[0] = strings.TrimPrefix(t.cells[0], "\ufeff")
+	if totals.MatchString(t.cells[0]) && !t.IsText(0) {
+		t.Failf("this looks like a row of totals: remove it, or if it is a name, write '%s", t.cells[0])
+		return false
+	}
 	return filled > 0 && !slices.EqualFunc(t.cells, t.Header, strings.EqualFold)
 }
 

@@ -54,6 +54,7 @@ func TestTableErrors(t *testing.T) {
 		"title\nname,peak_size\n\na,1,5\n":        "t:4: the row has 3 cells",
 		"name,peak_size\na,\"1,024\"\n":           `t:2: peak_size: "1,024" is ambiguous`,
 		"name;peak_size\na;1.024\nb;1,5\n":        `t:3: peak_size: "1,5" and the earlier "1.024" disagree`,
+		"name,peak_size\na,1\nTotal,1\n":          "t:3: this looks like a row of totals",
 		"name,peak_size\n\"a,1\nb,2\n":            "t:2: a quotation mark is not closed",
 		"name,peak_size\na,1\ncaf\xe9,2\n":        "t:3: this is not UTF-8",
 		"name" + strings.Repeat(",", 2000) + "\n": "at most 1024 columns",
