@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -61,13 +62,11 @@ func describe(start *Packing, best *record, options Options) Plan {
 	if n.leftOut > 0 {
 		plan.LowerBound, _ = start.lowerBound(func(vm int) bool { return n.after.hostOf[vm] != Nowhere })
 	}
-	// A plan that leaves a rule broken may undercut those that do not.
-	if n.breaches > 0 || plan.After.Objective-plan.LowerBound < n.tolerance() && plan.LowerBound-plan.After.Objective < n.tolerance() {
-		plan.LowerBound = min(plan.LowerBound, plan.After.Objective)
+	// The two may differ by rounding, and a plan that leaves a rule broken may undercut those that do not.
+	if over := plan.After.Objective - plan.LowerBound; math.Abs(over) < n.tolerance() || over < 0 && n.breaches > 0 {
+		plan.LowerBound = plan.After.Objective
 	}
-	if over := plan.After.Objective - plan.LowerBound; over > n.tolerance() {
-		plan.Gap = over / plan.After.Objective
-	}
+	plan.Gap = Gap(plan.After.Objective, plan.LowerBound)
 	if options.Explain {
 		plan.Hosts = n.hostChanges()
 	}
@@ -102,20 +101,30 @@ func (n *narrator) unmet(mode Mode) (unmet []string) {
 		return unmet
 	}
 	for _, host := range n.after.overloadedHosts() {
-		d := n.after.shortage(host, n.after.Z)
-		unmet = append(unmet, fmt.Sprintf("%s stays overloaded: its VMs ask for %s %s of %s", n.hosts[host].Name,
-			cluster.FormatAmount(n.dimensions[d], n.after.load.row(host)[d]), n.dimensions[d], cluster.FormatAmount(n.dimensions[d], n.usable.row(host)[d])))
+		unmet = append(unmet, n.hosts[host].Name+" stays short of "+n.dimensions[n.after.shortage(host, n.after.Z)]+": "+n.whyOverloaded(host))
 	}
 	for _, vm := range n.after.misplacedVMs() {
 		host := n.after.hostOf[vm]
-		why := n.pinned(vm)
-		if !n.fixed[vm] {
-			why = strings.Join(n.exclusions(vm, where(len(n.hosts), func(other int) bool { return other != host })), "; ")
-		}
-		unmet = append(unmet, fmt.Sprintf("%s stays on %s (%s): %s", n.vms[vm].Name, n.hosts[host].Name,
-			n.word(n.after.misplacement(vm), vm, host), cmp.Or(why, "there is no other host")))
+		unmet = append(unmet, fmt.Sprintf("%s stays on %s, which is %s (%s)", n.vms[vm].Name, n.hosts[host].Name, n.word(n.after.misplacement(vm), vm, host), n.whyStuck(vm)))
 	}
 	return unmet
+}
+
+func (n *narrator) whyOverloaded(host int) string {
+	vm := n.after.bestToEvict(host)
+	if vm == Nowhere {
+		return "the VMs that take it are pinned"
+	}
+	return n.vms[vm].Name + " cannot leave (" + n.whyStuck(vm) + ")"
+}
+
+// whyStuck says what keeps a VM from every other host.
+func (n *narrator) whyStuck(vm int) string {
+	if n.fixed[vm] {
+		return n.pinned(vm)
+	}
+	others := where(len(n.hosts), func(host int) bool { return host != n.after.hostOf[vm] })
+	return cmp.Or(strings.Join(n.exclusions(vm, others), "; "), "there is no other host")
 }
 
 // exclusions says what keeps a VM off which of the hosts.
@@ -188,6 +197,8 @@ func (p *problem) ruleText(r int) string {
 
 func (p *problem) pinned(vm int) string {
 	switch guest := &p.vms[vm]; {
+	case p.hosts[p.origin[vm]].State == cluster.HostLost:
+		return guest.Name + " is on a lost host"
 	case !guest.Pinned:
 		return "this mode does not move " + guest.Name
 	case guest.PinnedBecause != "":

@@ -35,6 +35,14 @@ func Algorithms() []Algorithm {
 	return []Algorithm{Default, TASC, FFD, FirstFit, WeakestFit, CheapestInsertion, HillClimbing, Tabu, LateAcceptance, Exact}
 }
 
+// Check returns an error unless a is one of [Algorithms].
+func (a Algorithm) Check() error {
+	if !slices.Contains(Algorithms(), a) {
+		return fmt.Errorf("unknown algorithm %q: choose from %v", a, Algorithms())
+	}
+	return nil
+}
+
 // Mode says what a plan may change.
 type Mode string
 
@@ -99,6 +107,14 @@ type Plan struct {
 // Complete reports whether the plan does all that was asked.
 func (p *Plan) Complete() bool { return len(p.Unplaced) == 0 && len(p.Unmet) == 0 }
 
+// Gap returns the share of an objective that lies above a lower bound.
+func Gap(objective, bound float64) float64 {
+	if objective <= bound {
+		return 0
+	}
+	return 1 - bound/objective
+}
+
 // Solve plans the cluster. When ctx ends it returns the best plan so far, so
 // an error means only that the cluster or the options name something unknown.
 func Solve(ctx context.Context, c cluster.Cluster, options Options) (Plan, error) {
@@ -145,13 +161,10 @@ func (o *Options) complete(ctx context.Context) error {
 	if _, timed := ctx.Deadline(); !timed && o.Steps <= 0 {
 		o.Steps = DefaultSteps
 	}
-	if !slices.Contains(Algorithms(), o.Algorithm) {
-		return fmt.Errorf("unknown algorithm %q: choose from %v", o.Algorithm, Algorithms())
-	}
 	if !slices.Contains(Modes(), o.Mode) {
 		return fmt.Errorf("unknown mode %q: choose from %v", o.Mode, Modes())
 	}
-	return nil
+	return o.Algorithm.Check()
 }
 
 // restrict fixes the VMs that the mode leaves alone.
