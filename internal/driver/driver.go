@@ -8,6 +8,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -125,4 +126,13 @@ type Console interface {
 type Archiver interface {
 	// Archive is called once the VM's end has been recorded.
 	Archive(attempt cluster.Attempt) error
+}
+
+// FailedStart is the end of a VM that could not be started, with the status that a shell would give.
+func FailedStart(err error) *End {
+	end := &End{Outcome: cluster.OutcomeFailed, Status: 126, Detail: err.Error()}
+	if errors.Is(err, exec.ErrNotFound) {
+		end.Status = 127
+	}
+	return end
 }
