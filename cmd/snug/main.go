@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/snugvm/snug/internal/cli"
+	"github.com/snugvm/snug/internal/driver/process"
 )
 
-func main() { os.Exit(cli.Main(cli.Snug())) }
+func main() {
+	process.Supervise()
+	os.Exit(cli.Main(cli.Snug()))
+}

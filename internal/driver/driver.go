@@ -128,11 +128,17 @@ type Archiver interface {
 	Archive(attempt cluster.Attempt) error
 }
 
-// FailedStart is the end of a VM that could not be started, with the status that a shell would give.
+// The statuses of a failed start, which are those that a shell gives.
+const (
+	StatusCannotStart = 126
+	StatusNoProgram   = 127
+)
+
+// FailedStart is the end of a VM that could not be started.
 func FailedStart(err error) *End {
-	end := &End{Outcome: cluster.OutcomeFailed, Status: 126, Detail: err.Error()}
+	end := &End{Outcome: cluster.OutcomeFailed, Status: StatusCannotStart, Detail: err.Error()}
 	if errors.Is(err, exec.ErrNotFound) {
-		end.Status = 127
+		end.Status = StatusNoProgram
 	}
 	return end
 }

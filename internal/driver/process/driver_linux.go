@@ -231,10 +231,14 @@ func (d *Driver) Archive(attempt cluster.Attempt) error {
 	default:
 		return fmt.Errorf("%s is still running", attempt)
 	}
-	if t.job.scratchIsShared() {
-		err = removeTree(t.job.Scratch)
-	} else if t.job.Scratch != "" {
+	if t.job.Scratch != "" {
 		err = removeTree(t.job.temp())
+	}
+	// Shared scratch comes home. If it is on another file system, or the task left nothing, a link or nothing does.
+	if kept := d.scratchDir(attempt); t.job.scratchIsShared() && os.Rename(t.job.Scratch, kept) != nil {
+		if os.Remove(t.job.home()) != nil || os.Remove(t.job.Scratch) != nil {
+			err = errors.Join(err, os.Symlink(t.job.Scratch, kept))
+		}
 	}
 	// The job holds the task's environment, which may hold its user's secrets.
 	for _, name := range []string{jobFile, pidFile, passwdFile, eventsPipe, stopPipe} {
@@ -256,6 +260,11 @@ func (d *Driver) Remove(_ context.Context, attempt cluster.Attempt) error {
 	}
 	if err := d.Archive(attempt); err != nil && !errors.Is(err, driver.ErrNotFound) {
 		return err
+	}
+	if shared, err := os.Readlink(d.scratchDir(attempt)); err == nil {
+		if err := removeTree(shared); err != nil {
+			return err
+		}
 	}
 	return errors.Join(removeTree(d.scratchDir(attempt)), os.RemoveAll(d.endedDir(attempt)))
 }

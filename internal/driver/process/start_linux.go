@@ -24,7 +24,7 @@ import (
 
 const attemptVariable = "SNUG_ATTEMPT"
 
-// Start implements [driver.Driver]. A command that cannot be run is no error, but ends at once with the reason.
+// Start implements [driver.Driver]. It returns once the command runs.
 func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 	if !order.Attempt.Valid() || len(order.Request.Command) == 0 {
 		return errors.New("the order names no attempt or no command")
@@ -47,12 +47,11 @@ func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 		return errors.Join(err, job.Group.Remove(), removeTree(job.Scratch), os.RemoveAll(dir))
 	}
 	select {
-	case <-started.started:
-	case <-started.ended:
+	case err := <-started.started:
+		return err
 	case <-ctx.Done():
 		return fmt.Errorf("%w: %w", driver.ErrUnknown, ctx.Err())
 	}
-	return nil
 }
 
 // prepare makes the job's directories and cgroup. After an error the job names those that it made.

@@ -154,6 +154,7 @@ func (s *supervisor) watch(statuses <-chan syscall.WaitStatus, signals <-chan os
 	terminate := func(outcome cluster.Outcome) {
 		if !s.asked {
 			s.asked, s.outcome, graceOver = true, outcome, time.After(s.StopGrace)
+			s.sample()
 			s.signalAll(unix.SIGTERM)
 			s.signalAll(unix.SIGCONT)
 		}

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -20,8 +21,10 @@ import (
 type task struct {
 	dir    string
 	events *os.File
-	// started closes once the command runs, and ended once end is set and nothing of it is left.
-	started, ended chan struct{}
+	// started says that the command runs, or why it could not.
+	started chan error
+	// ended closes once end is set and nothing of the task is left.
+	ended chan struct{}
 
 	mutex sync.Mutex
 	job   job
@@ -32,25 +35,35 @@ type task struct {
 func newTask(dir string, job job, supervisor int, events *os.File) *task {
 	return &task{
 		dir: dir, job: job, events: events, gauge: newGauge(supervisor, job.Group),
-		started: make(chan struct{}), ended: make(chan struct{}),
+		started: make(chan error, 1), ended: make(chan struct{}),
 	}
 }
 
 // follow passes on the supervisor's events until it ends or the driver closes.
 func (t *task) follow(changed, reap func()) {
-	event := make([]byte, 1)
-	_, err := t.events.Read(event)
-	if err == nil {
-		close(t.started)
-		for _, err = t.events.Read(event); err == nil; _, err = t.events.Read(event) {
+	var err error
+	began := false
+	for event := make([]byte, 1); ; began = true {
+		if _, err = t.events.Read(event); err != nil {
+			break
+		}
+		if began {
 			changed()
+		} else {
+			t.started <- nil
 		}
 	}
 	reap()
-	if err == io.EOF {
-		t.settle()
-		changed()
+	if err != io.EOF {
+		return
 	}
+	t.settle()
+	if !began && t.end.Status == driver.StatusNoProgram {
+		t.started <- missingProgram(t.end.Detail)
+	} else if !began {
+		t.started <- errors.New(t.end.Detail)
+	}
+	changed()
 }
 
 // settle finds out how the task ended, once its supervisor has gone.

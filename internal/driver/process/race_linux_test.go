@@ -1,0 +1,6 @@
+//go:build race
+
+package process
+
+// The race detector makes the supervisor larger than the smallest tasks.
+const raceDetector = true
