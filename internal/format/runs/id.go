@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/snugvm/snug/internal/cluster"
 )
@@ -20,6 +21,9 @@ type identifier struct {
 	seen    map[digest]int
 	content []byte
 }
+
+// Gave reports whether a run got its ID from a file of this kind.
+func (s Source) Gave(run *cluster.Run) bool { return strings.HasPrefix(run.ID, string(s)+"-") }
 
 type digest [12]byte
 
