@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxLineBytes bounds a line or row of a table, and a single value of a JSON document.
+// MaxLineBytes bounds a line of YAML or of a table, and a single value of a JSON document.
 const MaxLineBytes = 1 << 20
 
 const bufferBytes = 64 << 10
@@ -60,11 +60,10 @@ func ReadFile[T any](path string, parse func(name string, r io.Reader) (T, error
 }
 
 // text turns a file's bytes into UTF-8 with LF line ends. It fails once its user has read more than
-// limit bytes without calling advance, so an endless line is never held in memory.
+// MaxLineBytes without calling advance, so an endless line is never held in memory.
 type text struct {
 	name    string
 	decoded io.Reader
-	limit   int
 	pending int // bytes read since advance
 	lines   int // line ends read
 
@@ -72,13 +71,13 @@ type text struct {
 }
 
 func newText(name string, r io.Reader) *text {
-	return &text{name: name, limit: MaxLineBytes, decoded: transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))}
+	return &text{name: name, decoded: transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))}
 }
 
 func (t *text) advance() { t.pending = 0 }
 
 func (t *text) Read(buffer []byte) (int, error) {
-	if t.pending > t.limit {
+	if t.pending > MaxLineBytes {
 		return 0, Position{t.name, t.lines + 1}.Errorf("%w", errTooLong)
 	}
 	n, err := t.decoded.Read(buffer)

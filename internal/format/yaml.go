@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -13,12 +14,26 @@ import (
 
 const nodeBytes = 16
 
-func (d *document) parseYAML(r io.Reader, source *text) error {
-	source.limit = MaxYAMLBytes // the library reads it whole, so only the whole is bounded
-	content, err := io.ReadAll(r)
-	if errors.Is(err, errTooLong) {
-		return Position{File: d.name}.Errorf("a YAML file may hold at most %d MiB: write a larger one as JSON", MaxYAMLBytes>>20)
-	} else if err != nil {
+// readBounded refuses what is too large before the YAML library sees it, as that needs many times a file's size in memory.
+func (d *document) readBounded(r *bufio.Reader, source *text) (content []byte, err error) {
+	for err == nil {
+		var line []byte
+		source.advance()
+		line, err = r.ReadBytes('\n')
+		if content = append(content, line...); len(content) > MaxYAMLBytes || errors.Is(err, errTooLong) {
+			return nil, Position{File: d.name}.Errorf("a YAML file may hold at most %d MiB, and %d MiB on a line: write a larger one as JSON, in a file named .json",
+				MaxYAMLBytes>>20, MaxLineBytes>>20)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return content, nil
+	}
+	return nil, err
+}
+
+func (d *document) parseYAML(r *bufio.Reader, source *text) error {
+	content, err := d.readBounded(r, source)
+	if err != nil {
 		return err
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
