@@ -15,6 +15,7 @@ const (
 	MaxYAMLBytes = 16 << 20
 	MaxJSONBytes = 512 << 20
 	MaxValues    = 64 << 20
+	MaxItems     = 5_000_000 // in one list
 	MaxDepth     = 32
 	// MaxAliasBytes bounds what a YAML file's aliases add when they are written out.
 	MaxAliasBytes = 64 << 20

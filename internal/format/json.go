@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -133,7 +134,9 @@ func (p *jsonParser) parseChildren(k kind, closing jsontext.Kind) error {
 		if err := p.parse(next); err != nil {
 			return err
 		}
-		children++
+		if children++; children > MaxItems {
+			return fmt.Errorf("a list or mapping holds more than %d items", MaxItems)
+		}
 	}
 	p.close(index, children)
 	_, err := p.decoder.ReadToken()

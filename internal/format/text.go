@@ -127,8 +127,8 @@ func EachLine(name string, r io.Reader, visit func(line string) error) error {
 	scanner := bufio.NewScanner(source)
 	scanner.Buffer(nil, 4*MaxLineBytes)
 	for number := 1; scanner.Scan() && scanner.Err() == nil; number++ {
-		source.advance()
 		if line := strings.TrimSpace(scanner.Text()); line != "" {
+			source.advance()
 			if err := visit(line); err != nil {
 				return Position{name, number}.Errorf("%w", err)
 			}

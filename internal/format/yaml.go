@@ -51,9 +51,11 @@ func (d *document) parseYAML(r *bufio.Reader, source *text) error {
 		if len(d.nodes) > 0 {
 			return Position{d.name, root.Line}.Errorf("a second YAML document starts here, and a file holds only one")
 		}
-		if _, err := (&aliasMeter{file: d.name, sizes: map[*yaml.Node]int{}}).measure(top); err != nil {
+		size, err := (&aliasMeter{file: d.name, sizes: map[*yaml.Node]int{}}).measure(top)
+		if err != nil {
 			return err
 		}
+		d.nodes = make([]node, 0, size/nodeBytes)
 		if err := d.addYAML(top, 0); err != nil {
 			return err
 		}

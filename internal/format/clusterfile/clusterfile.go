@@ -65,8 +65,9 @@ func Parse(name string, content io.Reader) (*File, error) {
 	}
 	r := newReader()
 	r.Cluster.Objective = top.Objective
-	r.readHosts(top.Hosts)
-	r.readVMs(top.VMs)
+	hosts, vms := total(top.Hosts, MaxHosts), total(top.VMs, MaxVMs)
+	r.readHosts(top.Hosts, hosts)
+	r.readVMs(top.VMs, vms)
 	r.readRules(top.Rules)
 	r.readLimits(top.Limits)
 	if root.Err() == nil {

@@ -73,8 +73,7 @@ func names(item format.Value, name string, count int, index map[string]int) iter
 	}
 }
 
-func (r *reader) readHosts(list format.Value) {
-	count := total(list, MaxHosts)
+func (r *reader) readHosts(list format.Value, count int) {
 	r.Cluster.Hosts, r.hosts = make([]cluster.Host, 0, count), make(map[string]int, count)
 	var entry hostEntry
 	for _, item := range list.Items() {
@@ -121,8 +120,7 @@ func checkHost(item format.Value, host *cluster.Host) {
 	}
 }
 
-func (r *reader) readVMs(list format.Value) {
-	count := total(list, MaxVMs)
+func (r *reader) readVMs(list format.Value, count int) {
 	r.Cluster.VMs, r.vms = make([]cluster.VM, 0, count), make(map[string]int, count)
 	types := map[string]bool{}
 	for i := range r.Cluster.Hosts {

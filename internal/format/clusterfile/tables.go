@@ -45,14 +45,14 @@ func ReadTables(hostsPath, vmsPath string) (*File, error) {
 		hosts.Failf("the table has no hosts")
 	}
 	r := newReader()
-	if r.readHosts(hosts); hosts.Err() != nil {
+	if r.readHosts(hosts, total(hosts, MaxHosts)); hosts.Err() != nil {
 		return nil, hosts.Err()
 	}
 	vms, err := format.ReadFile(vmsPath, vmColumns.parse)
 	if err != nil {
 		return nil, err
 	}
-	if r.readVMs(vms); vms.Err() != nil {
+	if r.readVMs(vms, total(vms, MaxVMs)); vms.Err() != nil {
 		return nil, vms.Err()
 	}
 	return r.File, nil
