@@ -14,14 +14,14 @@ if [ -x /test ]; then
 	poweroff -f
 fi
 
-# The first event of the only input device is the power button.
-(head -c 24 /dev/input/event0 >/dev/null && echo "power button" && poweroff -f) &
+button=$(grep -l "Power Button" /sys/class/input/event*/device/name | cut -d / -f 5)
+(dd if="/dev/input/$button" of=/dev/null bs=24 count=1 2>/dev/null && echo "power button" && poweroff -f) &
 
 # Stand in for cloud-init: show the seed's meta-data, and run its script.
 if mount -t iso9660 -o ro "$(findfs LABEL=cidata)" /seed; then
 	cat /seed/meta-data
 	echo
-	sh /seed/user-data &
+	grep -q '^#!' /seed/user-data && sh /seed/user-data &
 fi
 
 tick=0

@@ -17,7 +17,7 @@ import (
 )
 
 // Patience is how long to wait for an emulated guest on a loaded machine.
-const Patience = 3 * time.Minute
+const Patience = 2 * time.Minute
 
 // Require skips the test unless SNUG_TEST_SYSTEM=1, and then fails it unless
 // it runs as root on Linux and finds the programs.
