@@ -50,6 +50,7 @@ type TaskQuery struct {
 	States []string `query:"state" enum:"waiting,starting,running,stopping,succeeded,failed,cancelled,expired"`
 	User   string   `query:"user"`
 	Image  string   `query:"image"`
+	Name   string   `query:"name"`
 	Search string   `query:"search" doc:"Part of the ID, name or image, in any letter case."`
 }
 

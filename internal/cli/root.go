@@ -14,13 +14,18 @@ import (
 
 // Snug returns the snug command.
 func Snug() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "snug",
 		Short: "Size and pack the workloads of a private cloud",
 	}
 	root.PersistentFlags().Bool("json", false, "write one JSON object to standard output")
-	addGroup(root, "Work on files, with no daemons:", planCommands(), simulateCommands(), backtestCommands(), adviseCommands())
-	addGroup(root, "Models and their history:", historyCommands())
+	addConfigFlags(root)
+	addServerFlags(root)
+	addGroup(root, "Run tasks:", taskCommands())
+	addGroup(root, "Size them:", modelCommands(), backtestCommands(), historyCommands())
+	addGroup(root, "Plan and simulate, changing nothing:", adviseCommands(), planCommands(), simulateCommands())
+	addGroup(root, "Operate a cluster:", hostCommands(), consolidationCommands(), tokenCommands(), operationsCommands())
 	return root
 }
 

@@ -29,6 +29,7 @@ func (p *Placer) takeReport(_ context.Context, monitor string, report cluster.Re
 	}
 	report.Monitor = monitor
 	p.tell(report)
+	p.markReported.Do(func() { close(p.reported) })
 	return bus.Nothing{}, nil
 }
 

@@ -58,10 +58,13 @@ type Placer struct {
 	committed   chan struct{}                // closed, and replaced, whenever a task has changed
 	fault       error                        // of the last commit
 
-	inbox   chan *job
-	alive   context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	inbox chan *job
+	// reported is closed once a host has reported.
+	reported     chan struct{}
+	markReported sync.Once
+	alive        context.Context
+	stop         context.CancelFunc
+	running      sync.WaitGroup
 }
 
 // Start opens the placer's store and serves until [Placer.Close].
@@ -71,7 +74,7 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 	if err := config.Control.Validate(); err != nil {
 		return nil, err
 	}
-	p := &Placer{config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{})}
+	p := &Placer{config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{}), reported: make(chan struct{})}
 	if p.ledger, err = ledger.Open(config.Dir); err != nil {
 		return nil, err
 	}
@@ -98,6 +101,16 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 
 // Local returns how an operator on this machine reaches the placer.
 func (p *Placer) Local() Local { return p.local }
+
+// AwaitReport waits until the controller knows what some host is like now.
+func (p *Placer) AwaitReport(ctx context.Context) error {
+	select {
+	case <-p.reported:
+		return p.command(ctx, func(*control.Control, time.Time) error { return nil })
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // WindDown starts no more tasks, stops those that are processes, and waits until they have ended.
 func (p *Placer) WindDown(ctx context.Context) error {

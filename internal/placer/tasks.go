@@ -82,7 +82,7 @@ func (p *Placer) changeTask(ctx context.Context, caller api.Caller, id string, c
 }
 
 func (p *Placer) listTasks(_ context.Context, caller api.Caller, in *api.TaskQuery) (page api.Tasks, err error) {
-	filter := ledger.Filter{States: in.States, User: in.User, Image: in.Image, Search: in.Search, Before: in.Cursor}
+	filter := ledger.Filter{States: in.States, User: in.User, Image: in.Image, Name: in.Name, Search: in.Search, Before: in.Cursor}
 	if caller.Role != api.Operator {
 		filter.User = cmp.Or(in.User, caller.User)
 	}

@@ -17,22 +17,23 @@ import (
 	"github.com/snugvm/snug/internal/control"
 )
 
-// summary is a task's state, user and image, and its name and image in lower case, joined by NUL, which no name holds.
+// summary is a task's state, user, image and name, and the last two in lower case, joined by NUL, which no name holds.
 type summary []byte
 
 func summarise(task *cluster.Task) summary {
-	return fmt.Appendf(nil, "%s\x00%s\x00%s\x00%s", task.State, task.User, task.Image, strings.ToLower(task.Name+"\x00"+task.Image))
+	return fmt.Appendf(nil, "%s\x00%s\x00%s\x00%s\x00%s", task.State, task.User, task.Image, task.Name, strings.ToLower(task.Name+"\x00"+task.Image))
 }
 
-func (s summary) fields() (state, user, image, searchable []byte) {
+func (s summary) fields() (state, user, image, name, searchable []byte) {
 	state, rest, _ := bytes.Cut(s, []byte{0})
 	user, rest, _ = bytes.Cut(rest, []byte{0})
-	image, searchable, _ = bytes.Cut(rest, []byte{0})
-	return state, user, image, searchable
+	image, rest, _ = bytes.Cut(rest, []byte{0})
+	name, searchable, _ = bytes.Cut(rest, []byte{0})
+	return state, user, image, name, searchable
 }
 
 func (s summary) ended() bool {
-	state, _, _, _ := s.fields()
+	state, _, _ := bytes.Cut(s, []byte{0})
 	return cluster.TaskState(state).Final()
 }
 
@@ -101,8 +102,8 @@ func (l *Ledger) LastTaskID() (id string, err error) {
 
 // Filter selects tasks. What is left empty selects all.
 type Filter struct {
-	States      []string
-	User, Image string
+	States            []string
+	User, Image, Name string
 	// Search is part of the ID, name or image, in any letter case.
 	Search string
 	// Before is an ID that every task selected precedes.
@@ -115,10 +116,11 @@ func (l *Ledger) FindTasks(filter Filter, limit int) (ids []string, err error) {
 	err = l.View(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(summariesBucket).Cursor()
 		for id, value := before(cursor, []byte(filter.Before)); id != nil && len(ids) < limit; id, value = cursor.Prev() {
-			state, user, image, searchable := summary(value).fields()
+			state, user, image, name, searchable := summary(value).fields()
 			if (len(filter.States) == 0 || slices.Contains(filter.States, string(state))) &&
 				(filter.User == "" || filter.User == string(user)) &&
 				(filter.Image == "" || filter.Image == string(image)) &&
+				(filter.Name == "" || filter.Name == string(name)) &&
 				(bytes.Contains(searchable, search) || bytes.Contains(id, search)) {
 				ids = append(ids, string(id))
 			}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"os/user"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+
+	"github.com/snugvm/snug/internal/agent"
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/format"
+	"github.com/snugvm/snug/internal/monitor"
+	"github.com/snugvm/snug/internal/placer"
+	"github.com/snugvm/snug/internal/predict"
+	"github.com/snugvm/snug/internal/store/performance"
+)
+
+// config is the daemons' configuration file. Each reads its own section; see docs/configuration.md.
+type config struct {
+	NATS    natsSection    `json:"nats"`
+	Placer  placerSection  `json:"placer"`
+	Agent   agentSection   `json:"agent"`
+	Monitor monitorSection `json:"monitor"`
+
+	dir     string
+	log     *slog.Logger
+	metrics *prometheus.Registry
+}
+
+type placerSection struct {
+	Listen    string              `json:"listen"`
+	CertFile  string              `json:"cert_file"`
+	KeyFile   string              `json:"key_file"`
+	SpeaksFor map[string][]string `json:"speaks_for"`
+	Keep      time.Duration       `json:"keep"`
+	control.Settings
+}
+
+type agentSection struct {
+	Schedule    string        `json:"schedule"`
+	SampleBytes format.Size   `json:"sample_size"`
+	SampleAge   time.Duration `json:"sample_age"`
+	Flavours    []flavour     `json:"flavours"`
+	Replicas    int           `json:"replicas"`
+}
+
+type flavour struct {
+	Name   string      `json:"name"`
+	CPU    float64     `json:"cpu"`
+	Memory format.Size `json:"memory"`
+}
+
+type monitorSection struct {
+	Name           string             `json:"name"`
+	Type           string             `json:"type"`
+	Labels         map[string]string  `json:"labels"`
+	Capacity       cluster.Resources  `json:"capacity"`
+	Reserve        cluster.Resources  `json:"reserve"`
+	Power          cluster.PowerTable `json:"power"`
+	SampleInterval time.Duration      `json:"sample_interval"`
+	ReportInterval time.Duration      `json:"report_interval"`
+	Grace          time.Duration      `json:"grace"`
+	SpoolBytes     format.Size        `json:"spool_size"`
+	Drivers        driversSection     `json:"drivers"`
+}
+
+func addConfigFlags(command *cobra.Command) {
+	command.PersistentFlags().String("data", defaultDataDir(), "keep everything in this private `directory` (or set SNUG_DATA)")
+	command.PersistentFlags().String("config", "", "read the daemons' settings from this `file`")
+}
+
+func defaultDataDir() string {
+	if dir := os.Getenv("SNUG_DATA"); dir != "" {
+		return dir
+	}
+	if os.Geteuid() == 0 {
+		return "/var/lib/snug"
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
+		return filepath.Join(state, "snug")
+	}
+	home, _ := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "snug")
+}
+
+func dataDir(command *cobra.Command) (string, error) {
+	return filepath.Abs(command.Flag("data").Value.String())
+}
+
+// loadConfig reads the file that the command names, if any, over the defaults.
+func loadConfig(command *cobra.Command, log *slog.Logger) (*config, error) {
+	c := &config{Placer: placerSection{Listen: placer.DefaultListen}, log: log, metrics: prometheus.NewRegistry()}
+	var err error
+	if c.Monitor.Name, err = os.Hostname(); err != nil {
+		return nil, err
+	}
+	if c.dir, err = dataDir(command); err != nil {
+		return nil, err
+	}
+	if path := command.Flag("config").Value.String(); path != "" {
+		err = format.DecodeFile(path, c)
+	}
+	return c, err
+}
+
+// localUser is the snug user that whoever can read the data directory acts as.
+func localUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "local"
+}
+
+func placerDir(data string) string { return filepath.Join(data, "placer") }
+func agentDir(data string) string  { return filepath.Join(data, "agent") }
+
+func (c *config) placer() placer.Config {
+	section := &c.Placer
+	return placer.Config{
+		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: section.CertFile, KeyFile: section.KeyFile,
+		Control: section.Settings, SpeaksFor: section.SpeaksFor, Keep: section.Keep,
+		LocalUser: localUser(), Log: c.log, Metrics: c.metrics,
+	}
+}
+
+func (c *config) agent() agent.Config {
+	section := &c.Agent
+	config := agent.Config{
+		Dir: agentDir(c.dir), Schedule: section.Schedule, Replicas: section.Replicas,
+		Retention: performance.Retention{MaxBytes: int64(section.SampleBytes), MaxAge: section.SampleAge},
+		Log:       c.log, Metrics: c.metrics,
+	}
+	for _, f := range section.Flavours {
+		config.Flavours = append(config.Flavours, predict.Flavour{Name: f.Name, CPU: f.CPU, MemoryBytes: float64(f.Memory)})
+	}
+	return config
+}
+
+func (c *config) monitor() monitor.Config {
+	section := &c.Monitor
+	return monitor.Config{
+		Dir: filepath.Join(c.dir, "monitor"), Type: section.Type, Labels: section.Labels,
+		Capacity: section.Capacity, Reserve: section.Reserve, Power: section.Power,
+		SampleInterval: section.SampleInterval, ReportInterval: section.ReportInterval,
+		Grace: section.Grace, SpoolBytes: int64(section.SpoolBytes), Log: c.log,
+	}
+}

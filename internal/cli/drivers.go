@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/snugvm/snug/internal/driver"
+	"github.com/snugvm/snug/internal/driver/process"
+	"github.com/snugvm/snug/internal/format"
+)
+
+// driversSection turns on each driver that it names. With none, a monitor only measures.
+type driversSection struct {
+	Process *processSection `json:"process"`
+}
+
+type processSection struct {
+	Path      string            `json:"path"`
+	Accounts  map[string]string `json:"accounts"`
+	FirstUID  int               `json:"first_uid"`
+	UIDs      int               `json:"uids"`
+	SoleUser  string            `json:"sole_user"`
+	StopGrace time.Duration     `json:"stop_grace"`
+	MaxOutput format.Size       `json:"max_output"`
+}
+
+func (c *config) drivers() (drivers []driver.Driver, err error) {
+	open := func(opened driver.Driver, openErr error) {
+		if err = errors.Join(err, openErr); openErr == nil {
+			drivers = append(drivers, opened)
+		}
+	}
+	section := &c.Monitor.Drivers
+	if section.Process != nil {
+		open(process.New(section.Process.config(filepath.Join(c.dir, "process"))))
+	}
+	if err != nil {
+		for _, opened := range drivers {
+			err = errors.Join(err, opened.Close())
+		}
+		return nil, err
+	}
+	return drivers, nil
+}
+
+func (s *processSection) config(dir string) process.Config {
+	config := process.Config{
+		Dir: dir, Path: s.Path, Accounts: s.Accounts, FirstUID: uint32(s.FirstUID), UIDs: uint32(s.UIDs),
+		SoleUser: s.SoleUser, StopGrace: s.StopGrace, MaxOutputBytes: int64(s.MaxOutput),
+	}
+	if os.Geteuid() != 0 {
+		// Tasks will have this account's rights, so they are this account's to submit, with its programs.
+		config.SoleUser, config.Path = cmp.Or(s.SoleUser, localUser()), cmp.Or(s.Path, os.Getenv("PATH"))
+	}
+	return config
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/snugvm/snug/internal/agent"
+	"github.com/snugvm/snug/internal/api"
+	"github.com/snugvm/snug/internal/bus"
+	"github.com/snugvm/snug/internal/monitor"
+	"github.com/snugvm/snug/internal/placer"
+)
+
+// shutdownTimeout is how long tasks have to stop, and their runs to be stored.
+const shutdownTimeout = 30 * time.Second
+
+// system is all three daemons and a NATS server, in this process.
+type system struct {
+	placer  *placer.Placer
+	monitor *monitor.Monitor
+	// held systems only answer questions, and leave tasks as they find them.
+	held    bool
+	closers []func() error
+}
+
+// startSystem starts a system on the data directory, with the process driver on unless others are named.
+func startSystem(ctx context.Context, c *config, held bool) (_ *system, err error) {
+	s := &system{held: held}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.release())
+		}
+	}()
+	if err := s.lock(c.dir); err != nil {
+		return nil, err
+	}
+	server, err := bus.StartServer(filepath.Join(c.dir, "nats"))
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(func() error { server.Close(); return nil })
+	conns := make([]*bus.Conn, 3)
+	for i, name := range []string{"agent", "placer", c.Monitor.Name} {
+		if conns[i], err = server.Connect(name, c.log); err != nil {
+			return nil, err
+		}
+		s.onClose(func() error { conns[i].Close(); return nil })
+	}
+
+	theAgent, err := agent.Start(ctx, c.agent(), conns[0])
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(theAgent.Close)
+
+	placerConfig := c.placer()
+	placerConfig.Hold, placerConfig.SpeaksFor = held, map[string][]string{c.Monitor.Name: {"*"}}
+	if s.placer, err = placer.Start(placerConfig, conns[1]); err != nil {
+		return nil, err
+	}
+	s.onClose(s.placer.Close)
+
+	if c.Monitor.Drivers == (driversSection{}) {
+		c.Monitor.Drivers.Process = &processSection{}
+	}
+	if s.monitor, err = startMonitor(ctx, c, conns[2]); err != nil {
+		return nil, err
+	}
+	s.onClose(s.monitor.Close)
+	return s, s.placer.AwaitReport(ctx)
+}
+
+func (s *system) lock(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("%s is in use by another snug process: wait for it, choose another with --data, or share one through snug up", dir)
+	}
+	s.onClose(lock.Close)
+	return err
+}
+
+func (s *system) onClose(closer func() error) { s.closers = append(s.closers, closer) }
+
+func (s *system) client() *api.Client { return s.placer.Local().Client() }
+
+// close stops the processes that still run, waits until every run is stored, and shuts down.
+func (s *system) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	var err error
+	if !s.held {
+		err = s.placer.WindDown(ctx)
+	}
+	if err = errors.Join(err, s.monitor.Flush(ctx)); err != nil {
+		err = fmt.Errorf("shut down: %w", err)
+	}
+	return errors.Join(err, s.release())
+}
+
+func (s *system) release() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+func startMonitor(ctx context.Context, c *config, conn *bus.Conn) (*monitor.Monitor, error) {
+	drivers, err := c.drivers()
+	if err != nil {
+		return nil, err
+	}
+	return monitor.Start(ctx, c.monitor(), conn, drivers...)
+}
