@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Category is a family of workloads that share a general model.
@@ -79,20 +77,4 @@ func oneOf[T ~string](what string, value T, allowed []T) error {
 		return fmt.Errorf("unknown %s %q: did you mean %q?", what, value, meant)
 	}
 	return fmt.Errorf("unknown %s %q: use one of %s", what, value, strings.Join(names, ", "))
-}
-
-// NearMiss returns the known name that name is most likely a misspelling of.
-func NearMiss(name string, known []string) (meant string, ok bool) {
-	// Short names differ by a letter on purpose: x and y, k and n.
-	best := min(len(name)/4, 2) + 1
-	for _, candidate := range known {
-		if candidate == name {
-			return "", false
-		}
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if distance < best {
-			meant, best, ok = candidate, distance, true
-		}
-	}
-	return meant, ok
 }
