@@ -165,7 +165,11 @@ func trainCommand() *cobra.Command {
 			return show(command, trained, func(w io.Writer) {
 				table := newTable(w, "category", "image", "runs", "result")
 				for _, model := range trained.Models {
-					table.AppendRow([]any{model.Category, cmp.Or(model.Image, "(any new one)"), model.Runs, model.Reason})
+					result := "kept the old model, which did better on recent runs"
+					if model.Replaced {
+						result = "replaced"
+					}
+					table.AppendRow([]any{model.Category, cmp.Or(model.Image, "(any new one)"), model.Runs, result})
 				}
 				table.Render()
 				fmt.Fprintf(w, "\n%d replaced, %d kept.\n", trained.Replaced, trained.Kept)
