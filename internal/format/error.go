@@ -28,8 +28,8 @@ func (p Position) Errorf(message string, arguments ...any) error {
 
 // Error is something wrong in a file.
 type Error struct {
-	Position
-	Err error
+	Position Position
+	Err      error
 }
 
 func (e *Error) Error() string { return e.Position.String() + ": " + e.Err.Error() }

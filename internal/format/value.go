@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -136,10 +137,8 @@ type keySet struct {
 }
 
 func (s *keySet) add(key string) (added bool) {
-	for _, other := range s.few[:s.count] {
-		if other == key {
-			return false
-		}
+	if slices.Contains(s.few[:s.count], key) {
+		return false
 	}
 	if s.count < len(s.few) {
 		s.few[s.count] = key
