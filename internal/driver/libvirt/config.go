@@ -84,6 +84,10 @@ func (i Image) fit(spec cluster.Spec) cluster.Spec {
 	return spec
 }
 
+func (c *Config) hasImageOf(kind cluster.Kind) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.Images)), func(image Image) bool { return image.kind() == kind })
+}
+
 func (c Config) withDefaults() Config {
 	c.URI = cmp.Or(c.URI, "qemu:///system")
 	c.Dir = cmp.Or(c.Dir, "/var/lib/libvirt/images/snug")

@@ -95,7 +95,7 @@ func (d *Driver) withGuest(ctx context.Context, attempt cluster.Attempt, work fu
 			}
 			return err
 		})
-		if found || err != nil && !virt.IsNotFound(err) && !isAbsent(err) {
+		if found || err != nil && !virt.IsNotFound(err) && !d.config.mayLack(kind, err) {
 			return err
 		}
 	}

@@ -176,10 +176,11 @@ func (d *Driver) Output(ctx context.Context, attempt cluster.Attempt, offset int
 // runsElsewhere reports whether a QEMU on another host holds the lock on the
 // disk. A host that crashed at the end of a move still defines the guest, and does not know why it is off.
 func (g *guest) runsElsewhere(ctx context.Context) bool {
-	if g.mark == nil || g.kind() != cluster.KindKVM || !g.isOff() || g.reason == int32(virt.DomainShutoffShutdown) {
+	if g.mark == nil || g.kind() != cluster.KindKVM || !g.isOff() {
 		return false
 	}
-	return diskIsLocked(ctx, g.mark.Dir)
+	endedHere := g.reason == int32(virt.DomainShutoffShutdown) || g.mark.Stopping && g.reason == int32(virt.DomainShutoffDestroyed)
+	return !endedHere && diskIsLocked(ctx, g.mark.Dir)
 }
 
 func diskIsLocked(ctx context.Context, dir string) bool {

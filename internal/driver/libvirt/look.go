@@ -3,7 +3,6 @@ package libvirt
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -34,8 +33,11 @@ func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
 		err = session(ctx, d.uri, cluster.KindLXC, func(client *virt.Libvirt) error {
 			return d.lookAtGuests(ctx, client, cluster.KindLXC, host, &view)
 		})
+		if d.config.mayLack(cluster.KindLXC, err) {
+			err = nil
+		}
 	}
-	if err != nil && (host == nil || !isAbsent(err)) {
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.uri.Redacted(), err)
 	}
 	// libvirt lists no Open vSwitch bridge, but the host has whatever is configured or in use.
@@ -53,7 +55,7 @@ func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
 // offer adds the kind to those that the host runs, if it can start one.
 func (d *Driver) offer(kind cluster.Kind, facts *hostFacts, host *cluster.Host) {
 	switch {
-	case !d.config.ReadOnly && !slices.ContainsFunc(slices.Collect(maps.Values(d.config.Images)), func(image Image) bool { return image.kind() == kind }):
+	case !d.config.ReadOnly && !d.config.hasImageOf(kind):
 	case kind == cluster.KindKVM && !facts.hasKVM && !d.config.Emulate:
 		host.Notes = append(host.Notes, "KVM is not available, so it starts no VMs")
 	default:

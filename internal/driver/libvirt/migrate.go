@@ -73,9 +73,12 @@ func (d *Driver) prepare(ctx context.Context, client *virt.Libvirt, m *move) (pe
 		return nil, fmt.Errorf("the name %s has passed to another guest", m.Move.VM)
 	}
 	m.UUID = g.definition.UUID
-	if g.isLeaving() {
+	if leaving, _ := g.isLeaving(); leaving {
 		return func() error {
-			_, err := poll(ctx, d.config.MigrationTimeout.Duration(), func() (bool, error) { return !g.isLeaving(), nil })
+			_, err := poll(ctx, d.config.MigrationTimeout.Duration(), func() (bool, error) {
+				leaving, err := g.isLeaving()
+				return !leaving, err
+			})
 			return err
 		}, nil
 	}
@@ -105,9 +108,9 @@ func (d *Driver) prepare(ctx context.Context, client *virt.Libvirt, m *move) (pe
 	}, err
 }
 
-func (g *guest) isLeaving() bool {
+func (g *guest) isLeaving() (bool, error) {
 	_, job, err := g.client.DomainGetJobStats(g.domain, 0)
-	return err == nil && virt.DomainJobOperation(numbers(job)["operation"]) == virt.DomainJobOperationStrMigrationOut
+	return err == nil && virt.DomainJobOperation(numbers(job)["operation"]) == virt.DomainJobOperationStrMigrationOut, err
 }
 
 // hasArrived reports whether the guest is running on the target. libvirt
@@ -139,7 +142,9 @@ func (m *move) hasStayed(ctx context.Context) bool {
 		if err != nil {
 			return err
 		}
-		if g.isLeaving() {
+		if leaving, err := g.isLeaving(); err != nil {
+			return err
+		} else if leaving {
 			return client.DomainAbortJob(g.domain)
 		}
 		// The state is read after the job, since the move may have ended in between.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -80,14 +79,9 @@ type connectError struct{ error }
 func (e connectError) Error() string { return "connecting to libvirt: " + e.error.Error() }
 func (e connectError) Unwrap() error { return e.error }
 
-// isAbsent reports whether libvirt answered that it has no such hypervisor.
-func isAbsent(err error) bool {
-	return errors.As(err, new(connectError)) && hasCode(err, virt.ErrNoConnect, virt.ErrNoSupport)
-}
-
-func hasCode(err error, codes ...virt.ErrorNumber) bool {
-	answer, ok := errors.AsType[virt.Error](err)
-	return ok && slices.Contains(codes, virt.ErrorNumber(answer.Code))
+// mayLack reports whether libvirt answered that it cannot run containers, on a host that is not meant to.
+func (c *Config) mayLack(kind cluster.Kind, err error) bool {
+	return kind == cluster.KindLXC && !c.hasImageOf(kind) && errors.As(err, new(connectError)) && errors.As(err, new(virt.Error))
 }
 
 // settled marks the error of a call that changes something as unknown, unless libvirt itself gave it.
