@@ -12,8 +12,8 @@ import (
 // Recording is what a real cluster's VMs used over a stretch of time.
 type Recording struct {
 	// Now is the cluster as it is. A VM that has gone since is sized by its peaks.
-	Now         cluster.Cluster
-	From, Until time.Time
+	Now   cluster.Cluster
+	Until time.Time
 	// Series have a point for each Step.
 	Step   cluster.Seconds
 	Series []cluster.Series
@@ -24,11 +24,11 @@ func RecordedMetrics() []string {
 	return []string{cluster.MetricCPU.String(), cluster.MetricMemory.String()}
 }
 
-// Scenario plays the recording again on today's hosts. The VMs that ran at its
-// start begin where they were, and later ones are left to the controller to place.
+// Scenario plays the recording again on today's hosts, from its first sample. The VMs
+// that ran then begin where they were, and later ones are left to the controller to place.
 func (r *Recording) Scenario() Scenario {
 	s := Scenario{Cluster: cluster.Cluster{Hosts: slices.Clone(r.Now.Hosts)},
-		Settings: Settings{Start: r.From, Duration: cluster.Seconds(r.Until.Sub(r.From).Seconds()), UsageInterval: r.Step}}
+		Settings: Settings{Start: r.Until, Interval: r.Step, UsageInterval: r.Step}}
 	hosts, present := map[string]bool{}, map[string]cluster.VM{}
 	for i := range s.Cluster.Hosts {
 		s.Cluster.Hosts[i].State, hosts[s.Cluster.Hosts[i].Name] = cluster.HostUp, true
@@ -40,8 +40,12 @@ func (r *Recording) Scenario() Scenario {
 	for i := range r.Series {
 		if series := &r.Series[i]; series.VM != "" && len(series.Times) > 0 {
 			histories[series.VM] = append(histories[series.VM], series)
+			if series.Times[0].Before(s.Start) {
+				s.Start = series.Times[0]
+			}
 		}
 	}
+	s.Duration = cluster.Seconds(r.Until.Sub(s.Start).Seconds())
 	for _, name := range slices.Sorted(maps.Keys(histories)) {
 		vm, isPresent := present[name]
 		attempt, isTask := cluster.ParseAttempt(name)
@@ -49,7 +53,7 @@ func (r *Recording) Scenario() Scenario {
 			// What kind of VM a finished task was is not on record, and a process cannot move.
 			vm = cluster.VM{Name: name, Attempt: attempt, Pinned: isTask}
 		}
-		life := r.relive(&vm, histories[name])
+		life := s.relive(&vm, histories[name])
 		if isPresent {
 			life.Leaves = 0
 		}
@@ -61,27 +65,27 @@ func (r *Recording) Scenario() Scenario {
 	return s
 }
 
-func (r *Recording) stepAt(at time.Time) int {
-	return max(int(at.Sub(r.From).Seconds()/float64(r.Step)), 0)
+func (s *Settings) stepAt(at time.Time) int {
+	return int(math.Round(at.Sub(s.Start).Seconds() / float64(s.UsageInterval)))
 }
 
 // relive joins a VM's series, and gives it its first host and any size that it lacks.
-func (r *Recording) relive(vm *cluster.VM, history []*cluster.Series) Life {
+func (s *Settings) relive(vm *cluster.VM, history []*cluster.Series) Life {
 	first, last := math.MaxInt, 0
 	for _, series := range history {
-		if step := r.stepAt(series.Times[0]); step < first {
+		if step := s.stepAt(series.Times[0]); step < first {
 			first, vm.Host = step, series.Host
 		}
-		last = max(last, r.stepAt(series.Times[len(series.Times)-1]))
+		last = max(last, s.stepAt(series.Times[len(series.Times)-1]))
 	}
-	life := Life{Arrives: cluster.Seconds(first) * r.Step, Leaves: cluster.Seconds(last+1) * r.Step, Usage: map[string][]float64{}}
+	life := Life{Arrives: cluster.Seconds(first) * s.UsageInterval, Leaves: cluster.Seconds(last+1) * s.UsageInterval, Usage: map[string][]float64{}}
 	// Each of the metrics is named after its dimension.
 	for _, dimension := range RecordedMetrics() {
 		amounts, peak := make([]cluster.Maybe, last-first+1), 0.0
 		for _, series := range history {
 			for i, mean := range series.Mean[dimension] {
 				if mean.IsKnown() {
-					amounts[r.stepAt(series.Times[i])-first], peak = mean, max(peak, mean.Or(0))
+					amounts[s.stepAt(series.Times[i])-first], peak = mean, max(peak, mean.Or(0))
 				}
 			}
 			for _, highest := range series.Peak[dimension] {

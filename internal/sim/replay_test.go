@@ -19,7 +19,7 @@ func TestARecordingBecomesAScenario(t *testing.T) {
 		}
 		return s
 	}
-	recording := Recording{Now: twoHosts().with("db", "a", 4, Life{}).Cluster, From: from, Until: from.Add(5 * time.Minute), Step: 60,
+	recording := Recording{Now: twoHosts().with("db", "a", 4, Life{}).Cluster, Until: from.Add(5 * time.Minute), Step: 60,
 		Series: []cluster.Series{series("", "a", 0, 3), series("db", "a", 3, 3, 4), series("db", "b", 0, 1, 2), series("snug-k3-1", "a", 1, 1, 2)}}
 	s := recording.Scenario()
 
