@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -23,30 +24,32 @@ type simulateFlags struct {
 	seed                 uint64
 	seeds                int
 	compare              bool
-	history              string
+	history, last        string
 }
 
 func simulateCommands() []*cobra.Command {
 	var flags simulateFlags
 	command := &cobra.Command{
-		Use:   "simulate FILE",
+		Use:   "simulate {FILE | --last TIME [SETTINGS]}",
 		Short: "Play a scenario against snug's controller, and report energy, overload and task times",
 		Example: `  snug simulate day.yaml --policy lr-mmt
   snug simulate day.yaml --compare
-  snug simulate jobs.yaml --scheduler fcfs,sjf,search --seeds 10`,
-		Args: cobra.ExactArgs(1),
+  snug simulate jobs.yaml --scheduler fcfs,sjf,search --seeds 10
+  snug simulate --last 7d --without pve3,pve4`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			file, err := clusterfile.Read(arguments[0])
+			scenario, err := flags.readScenario(command, arguments)
 			if err != nil {
 				return err
 			}
-			return flags.simulate(command, &file.Scenario)
+			return flags.simulate(command, scenario)
 		},
 	}
 	set := command.Flags()
 	set.StringSliceVar(&flags.policies, "policy", nil, "how VMs are consolidated: "+strings.Join(policyNames(), ", ")+"; several are compared")
 	set.StringSliceVar(&flags.schedulers, "scheduler", nil, "how tasks are given VMs: "+strings.Join(sched.Names(), ", ")+"; several are compared")
 	set.StringSliceVar(&flags.without, "without", nil, "hosts to leave out; their VMs are placed at the start")
+	set.StringVar(&flags.last, "last", "", "replay what your own cluster did in this much `time`, such as 7d")
 	set.Uint64Var(&flags.seed, "seed", 0, "seed of all that is random (default: the file's)")
 	set.BoolVar(&flags.compare, "compare", false, "compare the file's variants, or else every scheduler or every policy")
 	set.IntVar(&flags.seeds, "seeds", 5, "how many seeds a comparison runs")
@@ -61,6 +64,7 @@ func (f *simulateFlags) simulate(command *cobra.Command, scenario *clusterfile.S
 	if err := leaveOut(&scenario.Scenario, f.without); err != nil {
 		return err
 	}
+	spareMemory(&scenario.Scenario)
 	variants, err := f.variants(scenario)
 	if err != nil {
 		return err
@@ -91,6 +95,19 @@ func (f *simulateFlags) simulate(command *cobra.Command, scenario *clusterfile.S
 		fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
 	}
 	return show(command, result, func(w io.Writer) { printSimulation(w, result) })
+}
+
+// spareMemory trades a little speed for memory in a large simulation, most of whose heap lives to its end.
+func spareMemory(scenario *sim.Scenario) {
+	const manyVMs, gcPercent = 100_000, 40
+	vms := len(scenario.Cluster.VMs)
+	for _, group := range scenario.Workload.VMs {
+		vms += int(group.Expected(scenario.Duration))
+	}
+	if vms > manyVMs {
+		debug.SetGCPercent(gcPercent)
+		debug.FreeOSMemory() // the parsed file
+	}
 }
 
 func runScenario(ctx context.Context, scenario *sim.Scenario, options sim.Options) (*sim.Result, error) {
