@@ -38,7 +38,7 @@ func post[In, Out any](path string, role Role, summary string) Route[In, Out] {
 func (r Route[In, Out]) Serve(server *Server, handle func(context.Context, Caller, *In) (Out, error)) {
 	type reply struct{ Body Out }
 	operation := huma.Operation{
-		OperationID:  huma.GenerateOperationID(r.method, r.path, nil),
+		OperationID:  huma.GenerateOperationID(r.method, r.path, reply{}),
 		Method:       r.method,
 		Path:         Prefix + r.path,
 		Summary:      r.summary,

@@ -113,7 +113,7 @@ func taskNote(task cluster.Task) string {
 }
 
 func describeTask(w io.Writer, task cluster.Task) {
-	fmt.Fprintf(w, "%s (%s), a %s of image %s (%s) for %s, is %s.\n", task.Name, task.ID, task.Kind, task.Image, task.Category, task.User, task.State)
+	fmt.Fprintf(w, "%s (%s), a %s of image %s (%s) for %s: %s.\n", task.Name, task.ID, task.Kind, task.Image, task.Category, task.User, task.State)
 	if note := taskNote(task); note != "" {
 		fmt.Fprintln(w, note)
 	}
