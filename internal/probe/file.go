@@ -113,3 +113,14 @@ func SetPressure(totals *cluster.Values, metric cluster.Metric, text Text) {
 		totals.Set(metric, microseconds/1e6)
 	}
 }
+
+// PIDs returns the process numbers that the text lists.
+func (t Text) PIDs() (pids []int) {
+	for word := range bytes.FieldsSeq(t) {
+		// A process in another namespace is listed as 0, which kill takes for "my own group".
+		if pid, err := strconv.Atoi(string(word)); err == nil && pid > 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

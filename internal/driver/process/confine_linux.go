@@ -6,23 +6,31 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// onSpareThread runs change on a thread that then ends, taking its changes with it. It is never the main one.
+// onSpareThread runs change on a thread other than the main one. It returns once
+// that thread has ended, taking its changes with it and leaving its children to the main one.
 func onSpareThread(change func() error) error {
+	var thread int
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
+		if id := unix.Gettid(); id != os.Getpid() {
+			thread = id
 			result <- change()
 			return
 		}
 		defer runtime.UnlockOSThread()
 		result <- onSpareThread(change)
 	}()
-	return <-result
+	err := <-result
+	for thread != 0 && unix.Tgkill(os.Getpid(), thread, 0) == nil {
+		time.Sleep(100 * time.Microsecond)
+	}
+	return err
 }
 
 // ownMounts gives the thread a mount namespace that sees the host's later mounts, and shows it none.

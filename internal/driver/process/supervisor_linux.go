@@ -13,7 +13,6 @@ import (
 
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/driver"
-	"github.com/snugvm/snug/internal/probe"
 )
 
 const supervisorName = "snug-supervisor"
@@ -207,8 +206,8 @@ func (s *supervisor) signalAll(signal syscall.Signal) {
 	if signal == unix.SIGKILL {
 		s.Group.Kill()
 	}
-	for _, process := range probe.Descendants(os.Getpid()) {
-		_ = unix.Kill(process.PID, signal) // it may have ended
+	for _, pid := range s.gauge.tree.PIDs() {
+		_ = unix.Kill(pid, signal) // it may have ended
 	}
 }
 

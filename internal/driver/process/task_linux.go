@@ -19,8 +19,9 @@ import (
 
 // task is the driver's handle on an attempt's supervisor.
 type task struct {
-	dir    string
-	events *os.File
+	dir        string
+	supervisor int
+	events     *os.File
 	// started says that the command runs, or why it could not.
 	started chan error
 	// ended closes once end is set and nothing of the task is left.
@@ -34,7 +35,7 @@ type task struct {
 
 func newTask(dir string, job job, supervisor int, events *os.File) *task {
 	return &task{
-		dir: dir, job: job, events: events, gauge: newGauge(supervisor, job.Group),
+		dir: dir, supervisor: supervisor, job: job, events: events, gauge: newGauge(supervisor, job.Group),
 		started: make(chan error, 1), ended: make(chan struct{}),
 	}
 }
@@ -89,7 +90,7 @@ func (t *task) settle() {
 func (t *task) killOrphans() {
 	all, _ := procfs.AllProcs()
 	for _, process := range all {
-		if stat, err := process.Stat(); err == nil && stat.Session == t.gauge.supervisor {
+		if stat, err := process.Stat(); err == nil && stat.Session == t.supervisor {
 			if env, _ := process.Environ(); slices.Contains(env, attemptVariable+"="+t.job.Attempt.String()) {
 				_ = unix.Kill(process.PID, unix.SIGKILL) // it may have ended
 			}
@@ -113,8 +114,8 @@ func (t *task) sight() driver.Sighting {
 	if t.end != nil {
 		return sighting
 	}
-	sighting.Reading.Totals = t.gauge.totals()
-	if memory, known := t.gauge.memory(); known {
+	if totals, memory, known := t.gauge.read(); known {
+		sighting.Reading.Totals = totals
 		memory.SetLevels(&sighting.Reading.Levels)
 		sighting.Squeezed = t.gauge.held(memory)
 	}

@@ -13,45 +13,42 @@ import (
 
 // gauge reads a task's counters from its cgroup or, with none, from the processes below its supervisor.
 type gauge struct {
-	supervisor int
-	counters   *cgroup.Counters // nil without a cgroup
+	tree     *probe.Tree
+	counters *cgroup.Counters // nil without a cgroup
 }
 
 func newGauge(supervisor int, group cgroup.Group) gauge {
 	if group.IsZero() {
-		return gauge{supervisor: supervisor}
+		return gauge{tree: probe.NewTree(supervisor)}
 	}
-	return gauge{supervisor, group.Counters()}
+	return gauge{probe.NewTree(supervisor), group.Counters()}
 }
 
-func (g gauge) memory() (probe.Memory, bool) {
-	if g.counters != nil {
-		return g.counters.Memory()
+func (g gauge) read() (totals cluster.Values, memory probe.Memory, known bool) {
+	if g.counters == nil {
+		return g.tree.Read()
 	}
-	return probe.TreeMemory(probe.Descendants(g.supervisor))
+	memory, known = g.counters.Memory()
+	return g.counters.Totals(), memory, known
 }
 
-func (g gauge) totals() cluster.Values {
-	if g.counters != nil {
-		return g.counters.Totals()
+// cpuAndMemory is the part of read that a supervisor needs.
+func (g gauge) cpuAndMemory() (cpuSeconds float64, memory probe.Memory) {
+	if g.counters == nil {
+		totals, memory, _ := g.tree.Read()
+		cpuSeconds, _ = totals.Get(cluster.MetricCPU)
+		return cpuSeconds, memory
 	}
-	return probe.TreeTotals(g.supervisor, probe.Descendants(g.supervisor))
-}
-
-func (g gauge) cpuSeconds() (float64, bool) {
-	if g.counters != nil {
-		if seconds, known := g.counters.CPUSeconds(); known {
-			return seconds, true
-		}
-	}
-	totals := probe.TreeTotals(g.supervisor, probe.Descendants(g.supervisor))
-	return totals.Get(cluster.MetricCPU)
+	cpuSeconds, _ = g.counters.CPUSeconds()
+	memory, _ = g.counters.Memory()
+	return cpuSeconds, memory
 }
 
 func (g gauge) held(memory probe.Memory) bool { return g.counters != nil && g.counters.Held(memory) }
 func (g gauge) outOfMemory() bool             { return g.counters != nil && g.counters.OutOfMemory() }
 
 func (g gauge) close() {
+	g.tree.Close()
 	if g.counters != nil {
 		g.counters.Close()
 	}
@@ -72,15 +69,13 @@ type peaks struct {
 const cpuWindow = time.Second
 
 func (p *peaks) sample(g gauge, now time.Time) probe.Memory {
-	memory, _ := g.memory()
+	seconds, memory := g.cpuAndMemory()
 	p.need = max(p.need, memory.Need)
 	p.mapped = max(p.mapped, memory.Mapped)
 	p.cache = max(p.cache, memory.Footprint-memory.Need)
 	if window := now.Sub(p.cpuAt); window >= cpuWindow {
-		if seconds, known := g.cpuSeconds(); known {
-			p.cores = max(p.cores, (seconds-p.cpuSeconds)/window.Seconds())
-			p.cpuSeconds, p.cpuAt = seconds, now
-		}
+		p.cores = max(p.cores, (seconds-p.cpuSeconds)/window.Seconds())
+		p.cpuSeconds, p.cpuAt = max(seconds, p.cpuSeconds), now
 	}
 	return memory
 }
@@ -128,7 +123,7 @@ func (p *peaks) usage(g gauge, task launched, runtime time.Duration) cluster.Usa
 	}
 	if g.counters != nil {
 		kernel.group, _ = g.counters.PeakFootprint()
-		totals := g.totals()
+		totals := g.counters.Totals()
 		// The group also counts children that nobody waited for.
 		if seconds, known := totals.Get(cluster.MetricCPU); known {
 			cpuSeconds = seconds

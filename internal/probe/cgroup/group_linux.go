@@ -126,16 +126,14 @@ func (g Group) Kill() {
 // Start calls fork, which starts a process with the attributes, so that the
 // process is in the group from its first instruction.
 //
-// The calling goroutine must be locked to a thread other than the main one, and
-// end with it: version 1 can only hand on a group that the thread itself is in.
+// The calling goroutine must be locked to a thread other than the main one, which
+// must end before the group is killed: version 1 only hands on a group that the thread is in.
 func (g Group) Start(attributes *syscall.SysProcAttr, fork func() error) error {
 	for _, dir := range g.dirs() {
 		if dir != g.Unified {
 			if err := write(dir, "tasks", "0"); err != nil {
 				return err
 			}
-			// Left behind, the thread would have this process killed with the group.
-			defer func() { _ = write(filepath.Dir(dir), "tasks", "0") }()
 		}
 	}
 	if g.Unified != "" {
