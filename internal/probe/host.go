@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/shirou/gopsutil/v4/common"
 	"github.com/shirou/gopsutil/v4/cpu"
@@ -21,6 +22,10 @@ type Host struct {
 	energy       *energy
 	cache        *Events
 	accelerators *accelerators
+
+	// disks and cards are listed again now and then, as they can be plugged in.
+	disks, cards []string
+	listedAt     time.Time
 }
 
 // OpenHost finds the counters of the machine whose proc and sys are under root, normally "/".
@@ -54,8 +59,10 @@ func (h *Host) Read(ctx context.Context) (totals, levels cluster.Values) {
 		levels.Set(cluster.MetricMemory, float64(memory.Total)-float64(memory.Available))
 		levels.Set(cluster.MetricFootprint, float64(memory.Total)-float64(memory.Free))
 	}
-	h.readDisks(ctx, &totals)
-	h.readNetwork(ctx, &totals)
+	if h.listHardware() {
+		h.readDisks(ctx, &totals)
+		h.readNetwork(ctx, &totals)
+	}
 	SetPressure(&totals, cluster.MetricCPUPressure, h.files.Read(h.proc+"/pressure/cpu"))
 	SetPressure(&totals, cluster.MetricMemoryPressure, h.files.Read(h.proc+"/pressure/memory"))
 	SetPressure(&totals, cluster.MetricIOPressure, h.files.Read(h.proc+"/pressure/io"))
@@ -69,6 +76,17 @@ func (h *Host) Read(ctx context.Context) (totals, levels cluster.Values) {
 	return totals, levels
 }
 
+// listHardware reports whether the devices are still the same. A new one would add its whole past to one interval.
+func (h *Host) listHardware() (same bool) {
+	if time.Since(h.listedAt) < time.Minute {
+		return true
+	}
+	disks, cards := h.hardware("block"), h.hardware("class/net")
+	same = h.listedAt.IsZero() || slices.Equal(disks, h.disks) && slices.Equal(cards, h.cards)
+	h.disks, h.cards, h.listedAt = disks, cards, time.Now()
+	return same
+}
+
 // hardware names the members of a class in sys that are backed by a device.
 // Partitions, bridges and the like would count the same bytes again.
 func (h *Host) hardware(class string) []string {
@@ -80,11 +98,10 @@ func (h *Host) hardware(class string) []string {
 }
 
 func (h *Host) readDisks(ctx context.Context, totals *cluster.Values) {
-	names := h.hardware("block")
-	if len(names) == 0 {
+	if len(h.disks) == 0 {
 		return
 	}
-	disks, err := disk.IOCountersWithContext(ctx, names...)
+	disks, err := disk.IOCountersWithContext(ctx, h.disks...)
 	if err != nil || len(disks) == 0 {
 		return
 	}
@@ -100,9 +117,8 @@ func (h *Host) readDisks(ctx context.Context, totals *cluster.Values) {
 }
 
 func (h *Host) readNetwork(ctx context.Context, totals *cluster.Values) {
-	cards := h.hardware("class/net")
 	links, err := net.IOCountersWithContext(ctx, true)
-	links = slices.DeleteFunc(links, func(link net.IOCountersStat) bool { return !slices.Contains(cards, link.Name) })
+	links = slices.DeleteFunc(links, func(link net.IOCountersStat) bool { return !slices.Contains(h.cards, link.Name) })
 	if err != nil || len(links) == 0 {
 		return
 	}

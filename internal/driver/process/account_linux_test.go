@@ -39,7 +39,7 @@ func TestEachUserHasAnAccountOfTheirOwn(t *testing.T) {
 			r.mounts = mounts
 			_, output = r.succeed(script("id -u"))
 			require.Equal(t, uid+"\n", output)
-			if mounts {
+			if _, err := os.Stat("/etc/passwd"); err == nil && mounts {
 				r.succeed(script(`test "$(id -un)" = $USER`))
 			}
 

@@ -1,7 +1,9 @@
 package process
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -72,7 +74,9 @@ func (j *job) mount(dir string) error {
 // listAccount adds the account to the task's own view of /etc/passwd, without which ssh, initdb and others refuse to run.
 func (j *job) listAccount(path string) error {
 	passwd, err := os.ReadFile("/etc/passwd")
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	passwd = fmt.Appendf(passwd, "%s:x:%d:%d::%s:/bin/sh\n", j.Account.Name, j.Account.UID, j.Account.GID, j.home())

@@ -3,6 +3,7 @@ package process
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/driver"
+	"github.com/snugvm/snug/internal/driver/guesttest"
 	"github.com/snugvm/snug/internal/probe"
 )
 
@@ -50,11 +52,15 @@ func TestThePeakIsThatOfTheWholeTree(t *testing.T) {
 	})
 }
 
-func TestPageCacheIsLeftOut(t *testing.T) {
+func needDisk(t *testing.T, dir string) {
 	var disk unix.Statfs_t
-	if unix.Statfs(os.TempDir(), &disk) != nil || disk.Type == unix.TMPFS_MAGIC || disk.Type == unix.RAMFS_MAGIC {
+	if unix.Statfs(dir, &disk) != nil || disk.Type == unix.TMPFS_MAGIC || disk.Type == unix.RAMFS_MAGIC {
 		t.Skip("needs a temporary directory on a disk")
 	}
+}
+
+func TestPageCacheIsLeftOut(t *testing.T) {
+	needDisk(t, os.TempDir())
 	eitherWay(t, Config{}, func(t *testing.T, r *rig) {
 		end, _ := r.succeed(script("dd if=/dev/zero of=file bs=1M count=80; rm file"))
 		require.Less(t, peakMiB(end), 25.0)
@@ -120,4 +126,34 @@ func TestCPUIsAWeightAndNoQuota(t *testing.T) {
 	require.Contains(t, []float64{50, 512}, got)
 	_, limited := probe.ReadText(quota).Number()
 	require.False(t, limited)
+}
+
+func TestPageCacheAtTheLimitIsNoSqueeze(t *testing.T) {
+	disk := ""
+	if _, err := os.Stat("/dev/vda"); err == nil && guesttest.InGuest() {
+		dir := t.TempDir()
+		output, err := exec.Command("/bin/sh", "-c", `mke2fs /dev/vda && mount -t ext4 /dev/vda "$0"`, dir).CombinedOutput()
+		require.NoError(t, err, string(output))
+		t.Cleanup(func() { require.NoError(t, unix.Unmount(dir, 0)) })
+		disk = dir
+	}
+	r := needCgroups(t, Config{Dir: disk})
+	needDisk(t, r.config.Dir)
+	order := script("for i in 1 2 3; do dd if=/dev/zero of=file bs=64k count=200 conv=fsync; cat file >/dev/null; done")
+	order.Spec.MemoryBytes = 8 * mib
+	sighting := r.await(r.start(order), func(s driver.Sighting) bool { return s.Squeezed || s.End != nil })
+	require.False(t, sighting.Squeezed)
+	require.Equal(t, cluster.OutcomeSucceeded, sighting.End.Outcome)
+}
+
+// TestOnCgroupV2 runs every other test in a guest that has nothing else.
+func TestOnCgroupV2(t *testing.T) {
+	if guesttest.InGuest() {
+		t.Skip("this is the guest")
+	}
+	console := guesttest.BootTests(t, ".")
+	t.Log(console)
+	for _, test := range []string{"TestASqueezedTaskGrowsInPlace", "TestOutOfMemoryFailsTheWholeTask", "TestCPUIsAWeightAndNoQuota"} {
+		require.Contains(t, console, "--- PASS: "+test)
+	}
 }
