@@ -21,6 +21,9 @@ func TestEachUserHasAnAccountOfTheirOwn(t *testing.T) {
 			if mounts && !r.mounts {
 				t.Skip("needs the right to make mount namespaces")
 			}
+			if _, err := os.Stat(sharedScratch); err != nil && !mounts {
+				t.Skip("needs", sharedScratch)
+			}
 			r.mounts = mounts
 			credential := filepath.Join(r.config.Dir, "credential")
 			require.NoError(t, os.WriteFile(credential, []byte("secret"), 0o644))

@@ -22,7 +22,11 @@ import (
 	"github.com/snugvm/snug/internal/driver"
 )
 
-const attemptVariable = "SNUG_ATTEMPT"
+const (
+	attemptVariable = "SNUG_ATTEMPT"
+	// sharedScratch is where a task's directories go if root may not make the mounts that lead it to the driver's own.
+	sharedScratch = "/var/tmp"
+)
 
 // Start implements [driver.Driver]. It returns once the command runs.
 func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
@@ -85,7 +89,7 @@ func (d *Driver) prepare(order cluster.Start) (j job, err error) {
 // makeScratch keeps Scratch itself the monitor's, so that a task cannot swap its home for a link.
 func (d *Driver) makeScratch(j *job) (err error) {
 	if j.scratchIsShared() {
-		j.Scratch, err = os.MkdirTemp("/var/tmp", j.Attempt.String()+"-")
+		j.Scratch, err = os.MkdirTemp(sharedScratch, j.Attempt.String()+"-")
 	} else {
 		j.Scratch = d.scratchDir(j.Attempt)
 		err = os.Mkdir(j.Scratch, 0o700)
