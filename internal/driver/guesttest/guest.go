@@ -65,7 +65,7 @@ func BuildGuest(t testing.TB, dir string) Guest {
 }
 
 // Boot runs a static program as root in a fresh guest, which has cgroup v2
-// alone. It returns what the console showed, and fails the test if the program fails.
+// alone and an empty /dev/vda. It returns what the console showed, and fails the test if the program fails.
 func Boot(t testing.TB, program string, arguments ...string) string {
 	t.Helper()
 	Require(t, "qemu-system-x86_64")
@@ -78,6 +78,7 @@ func Boot(t testing.TB, program string, arguments ...string) string {
 	defer cancel()
 	output, err := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-m", "512",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-drive", "if=virtio,format=qcow2,file="+guest.Disk,
 		"-kernel", guest.Kernel, "-initrd", guest.Initrd, "-append", KernelArguments).CombinedOutput()
 	console := strings.ReplaceAll(string(output), "\r", "")
 	require.NoError(t, err, console)
