@@ -68,8 +68,12 @@ func (p *Process) count(run *cluster.Run) {
 	}
 }
 
-// leastMemoryBytes leaves room for a container's runtime and Nextflow's wrapper, which a trace does not count.
-const leastMemoryBytes = 128 << 20
+const (
+	// leastMemoryBytes leaves room for a container's runtime and Nextflow's wrapper, which a trace does not count.
+	leastMemoryBytes = 128 << 20
+	// leastLastBytes costs little, and a failed last attempt ends the pipeline.
+	leastLastBytes = 1 << 30
+)
 
 func (p *Process) size(predictor *predict.Predictor) error {
 	if p.Runs == 0 {
@@ -87,7 +91,7 @@ func (p *Process) size(predictor *predict.Predictor) error {
 		p.CPUs = int(max(math.Round(min(spec.CPU, p.mostCores)), 1))
 	}
 	// The last attempt gets no less than any task has needed or been given, so a pipeline that ran before still does.
-	sizes := slices.Concat([]float64{spec.MemoryBytes}, prediction.RetryMemoryBytes, []float64{max(p.LargestRequestBytes, 2*p.LargestPeakBytes)})
+	sizes := slices.Concat([]float64{spec.MemoryBytes}, prediction.RetryMemoryBytes, []float64{max(p.LargestRequestBytes, 2*p.LargestPeakBytes, leastLastBytes)})
 	last := 0.0
 	for _, size := range sizes {
 		if size = math.Ceil(max(size, leastMemoryBytes)/mebibyte) * mebibyte; size > last {
