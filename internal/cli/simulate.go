@@ -42,7 +42,10 @@ func simulateCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.simulate(command, scenario)
+			if err = flags.simulate(command, scenario); err != nil && len(arguments) > 0 {
+				return fmt.Errorf("%s: %w", arguments[0], err)
+			}
+			return err
 		},
 	}
 	set := command.Flags()

@@ -63,7 +63,9 @@ func (e *engine) prepareScheduling() (err error) {
 func (e *engine) takesTurns() bool { return e.Scheduling.Name == "round-robin" }
 
 // available reports whether the scheduler may count on the worker. It does not know of a failure until that is detected.
-func (w *worker) available() bool { return w.vm.state == running || w.vm.state == bound && !w.down }
+func (w *worker) available() bool {
+	return w.cores > 0 && (w.vm.state == running || w.vm.state == bound && !w.down)
+}
 
 // freeAt estimates when a worker will have so many cores free: now, or once its backlog is worked off.
 func (e *engine) freeAt(w *worker, cores float64) float64 {

@@ -32,6 +32,9 @@ func (l line) above(limit, from, to float64) (start, end float64) {
 
 // served integrates limit/load: the seconds of full service that VMs get while the load exceeds the limit.
 func (l line) served(limit, from, to float64) float64 {
+	if limit == 0 {
+		return 0
+	}
 	if l.slope == 0 {
 		return (to - from) * limit / l.level
 	}
