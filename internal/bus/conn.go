@@ -3,12 +3,14 @@
 package bus
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 )
 
 // Conn is one daemon's connection. It reconnects for as long as it is open.
@@ -22,6 +24,7 @@ type Conn struct {
 // Connect joins the NATS servers at urls, separated by commas. Servers that are
 // away are no error: the connection is made when one comes back.
 func Connect(urls, name string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
+	unreachable := rate.Sometimes{Interval: time.Minute}
 	options = append([]nats.Option{
 		nats.Name("snug " + name),
 		// A private inbox lets the server keep one daemon's replies from another.
@@ -35,6 +38,9 @@ func Connect(urls, name string, log *slog.Logger, options ...nats.Option) (*Conn
 		nats.PingInterval(5 * time.Second),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			log.Warn("NATS reports an error", "error", err)
+		}),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			unreachable.Do(func() { log.Warn("NATS cannot be reached", "error", err) })
 		}),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
@@ -55,10 +61,27 @@ func (c *Conn) Name() string { return c.name }
 // Connected reports whether a server is in reach.
 func (c *Conn) Connected() bool { return c.nats.IsConnected() }
 
+// AwaitConnection returns once a server is in reach.
+func (c *Conn) AwaitConnection(ctx context.Context) error {
+	connected := c.nats.StatusChanged(nats.CONNECTED)
+	defer c.nats.RemoveStatusListener(connected)
+	if c.Connected() {
+		return nil
+	}
+	select {
+	case <-connected:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Close ends the connection and all that it serves.
 func (c *Conn) Close() { c.nats.Close() }
 
-func inboxPrefix(name string) string { return "snug.inbox." + token(name) }
+const inboxes = "snug.inbox."
+
+func inboxPrefix(name string) string { return inboxes + token(name) }
 
 // token escapes a name into one subject token, in which no dot, space or wildcard survives.
 func token(name string) string {

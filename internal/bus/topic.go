@@ -102,6 +102,10 @@ func (t Topic[M, R]) Serve(ctx context.Context, conn *Conn, handle func(ctx cont
 	var running errgroup.Group
 	running.SetLimit(t.handlers)
 	subscription, err := conn.nats.Subscribe(t.subject(nameToken), func(received *nats.Msg) {
+		// A reply is sent with our rights, so it must not be steered to a subject that gives orders.
+		if received.Reply != "" && !strings.HasPrefix(received.Reply, t.senderInbox(received)) {
+			return
+		}
 		running.Go(func() error {
 			reply, err := t.handle(ctx, received, handle)
 			conn.respond(received, reply, err)
@@ -119,9 +123,18 @@ func (t Topic[M, R]) Serve(ctx context.Context, conn *Conn, handle func(ctx cont
 	return nil
 }
 
+func (t Topic[M, R]) senderInbox(received *nats.Msg) string {
+	if t.route == toMonitor {
+		return inboxes
+	}
+	return inboxes + nameTokenOf(received) + "."
+}
+
+func nameTokenOf(received *nats.Msg) string { return strings.Split(received.Subject, ".")[2] }
+
 func (t Topic[M, R]) handle(ctx context.Context, received *nats.Msg, handle func(context.Context, string, M) (R, error)) ([]byte, error) {
 	var message M
-	name, err := url.PathUnescape(strings.Split(received.Subject, ".")[2])
+	name, err := url.PathUnescape(nameTokenOf(received))
 	if err = errors.Join(err, json.Unmarshal(received.Data, &message)); err != nil {
 		return nil, Refuse(err)
 	}

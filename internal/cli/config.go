@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"os/user"
@@ -27,26 +28,29 @@ type config struct {
 	Agent   agentSection   `json:"agent"`
 	Monitor monitorSection `json:"monitor"`
 
-	dir     string
-	log     *slog.Logger
-	metrics *prometheus.Registry
+	// file is where the above were read from, and dir the data directory.
+	file, dir string
+	log       *slog.Logger
+	metrics   *prometheus.Registry
 }
 
 type placerSection struct {
-	Listen    string              `json:"listen"`
-	CertFile  string              `json:"cert_file"`
-	KeyFile   string              `json:"key_file"`
-	SpeaksFor map[string][]string `json:"speaks_for"`
-	Keep      time.Duration       `json:"keep"`
+	Listen     string              `json:"listen"`
+	CertFile   filePath            `json:"cert_file"`
+	KeyFile    filePath            `json:"key_file"`
+	IssuerFile filePath            `json:"issuer_file"`
+	SpeaksFor  map[string][]string `json:"speaks_for"`
+	Keep       time.Duration       `json:"keep"`
 	control.Settings
 }
 
 type agentSection struct {
-	Schedule    string        `json:"schedule"`
-	SampleBytes format.Size   `json:"sample_size"`
-	SampleAge   time.Duration `json:"sample_age"`
-	Flavours    []flavour     `json:"flavours"`
-	Replicas    int           `json:"replicas"`
+	Schedule    string         `json:"schedule"`
+	SampleBytes format.Size    `json:"sample_size"`
+	SampleAge   time.Duration  `json:"sample_age"`
+	Flavours    []flavour      `json:"flavours"`
+	Replicas    int            `json:"replicas"`
+	Metrics     metricsSection `json:"metrics"`
 }
 
 type flavour struct {
@@ -67,6 +71,7 @@ type monitorSection struct {
 	Grace          time.Duration      `json:"grace"`
 	SpoolBytes     format.Size        `json:"spool_size"`
 	Drivers        driversSection     `json:"drivers"`
+	Metrics        metricsSection     `json:"metrics"`
 }
 
 func addConfigFlags(command *cobra.Command) {
@@ -94,7 +99,7 @@ func dataDir(command *cobra.Command) (string, error) {
 
 // loadConfig reads the file that the command names, if any, over the defaults.
 func loadConfig(command *cobra.Command, log *slog.Logger) (*config, error) {
-	c := &config{Placer: placerSection{Listen: placer.DefaultListen}, log: log, metrics: prometheus.NewRegistry()}
+	c := &config{Placer: placerSection{Listen: placer.DefaultListen}, log: log, metrics: newRegistry()}
 	var err error
 	if c.Monitor.Name, err = os.Hostname(); err != nil {
 		return nil, err
@@ -102,10 +107,28 @@ func loadConfig(command *cobra.Command, log *slog.Logger) (*config, error) {
 	if c.dir, err = dataDir(command); err != nil {
 		return nil, err
 	}
-	if path := command.Flag("config").Value.String(); path != "" {
-		err = format.DecodeFile(path, c)
+	if c.file = command.Flag("config").Value.String(); c.file != "" {
+		err = format.DecodeFile(c.file, c)
 	}
 	return c, err
+}
+
+// filePath is a path in the configuration file, and is relative to that.
+type filePath string
+
+func (c *config) resolve(path filePath) string {
+	if path == "" || filepath.IsAbs(string(path)) {
+		return string(path)
+	}
+	return filepath.Join(filepath.Dir(c.file), string(path))
+}
+
+// read returns the file that a required key names.
+func (c *config) read(path filePath, key string) ([]byte, error) {
+	if path == "" {
+		return nil, fmt.Errorf("%s: %s is missing", c.file, key)
+	}
+	return os.ReadFile(c.resolve(path))
 }
 
 // localUser is the snug user that whoever can read the data directory acts as.
@@ -122,7 +145,7 @@ func agentDir(data string) string  { return filepath.Join(data, "agent") }
 func (c *config) placer() placer.Config {
 	section := &c.Placer
 	return placer.Config{
-		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: section.CertFile, KeyFile: section.KeyFile,
+		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: c.resolve(section.CertFile), KeyFile: c.resolve(section.KeyFile),
 		Control: section.Settings, SpeaksFor: section.SpeaksFor, Keep: section.Keep,
 		LocalUser: localUser(), Log: c.log, Metrics: c.metrics,
 	}

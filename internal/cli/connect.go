@@ -20,10 +20,13 @@ import (
 )
 
 func addServerFlags(command *cobra.Command) {
-	flags := command.PersistentFlags()
-	flags.String("server", "", "use the placer at this `URL` (or set SNUG_SERVER)")
-	flags.String("token-file", "", "read the token for --server from this `file` (or set SNUG_TOKEN to the token)")
-	flags.String("ca-file", "", "trust this certificate `file` for --server (or set SNUG_CA_FILE)")
+	command.PersistentFlags().String("server", "", "use the placer at this `URL` (or set SNUG_SERVER)")
+	addTokenFlags(command)
+}
+
+func addTokenFlags(command *cobra.Command) {
+	command.PersistentFlags().String("token-file", "", "read the token for the placer from this `file` (or set SNUG_TOKEN to the token)")
+	command.PersistentFlags().String("ca-file", "", "trust the placer if this certificate `file` signed its own (or set SNUG_CA_FILE)")
 }
 
 // withoutServer says what a command does when no placer is running.

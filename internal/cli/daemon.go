@@ -1,14 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/snugvm/snug/internal/agent"
@@ -16,85 +14,102 @@ import (
 	"github.com/snugvm/snug/internal/placer"
 )
 
-// natsSection says how a daemon reaches NATS.
-type natsSection struct {
-	URLs []string `json:"urls"`
-	// KeyFile holds the daemon's NKey seed, and CAFile the certificate that the servers' own are signed with.
-	KeyFile string `json:"key_file"`
-	CAFile  string `json:"ca_file"`
-}
-
 // Agent returns the command of the agent daemon.
 func Agent() *cobra.Command {
-	return daemon("agent", "Store samples and runs, train models and size tasks",
-		func(ctx context.Context, c *config, conn *bus.Conn) (io.Closer, error) {
+	return daemonCommand("snug-agent", "Store samples and runs, train models and size tasks", func(command *cobra.Command, c *config) error {
+		return c.serve(command.Context(), bus.AgentName, c.Agent.Metrics, func(ctx context.Context, conn *bus.Conn) (io.Closer, error) {
+			if err := c.awaitNATS(ctx, conn); err != nil {
+				return nil, err
+			}
 			return agent.Start(ctx, c.agent(), conn)
 		})
+	})
 }
 
 // Placer returns the command of the placer daemon.
 func Placer() *cobra.Command {
-	return daemon("placer", "Serve the API, queue tasks and place them on hosts",
-		func(_ context.Context, c *config, conn *bus.Conn) (io.Closer, error) {
-			p, err := placer.Start(c.placer(), conn)
-			if err != nil {
-				return nil, err
-			}
-			if err := p.Publish(); err != nil {
-				return nil, errors.Join(err, p.Close())
-			}
-			c.log.Info("serving the API", "url", p.Local().URL)
-			return p, nil
-		})
+	return daemonCommand("snug-placer", "Serve the API, queue tasks and place them on hosts", func(command *cobra.Command, c *config) error {
+		return c.serve(command.Context(), bus.PlacerName, metricsSection{}, c.startPlacer)
+	})
+}
+
+func (c *config) startPlacer(ctx context.Context, conn *bus.Conn) (_ io.Closer, err error) {
+	config := c.placer()
+	if config.Doorway, err = c.doorway(); err != nil {
+		return nil, err
+	}
+	if err := c.awaitNATS(ctx, conn); err != nil {
+		return nil, err
+	}
+	p, err := placer.Start(config, conn)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Publish(); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	c.log.Info("serving the API", "address", config.Listen)
+	return p, nil
 }
 
 // Monitor returns the command of the monitor daemon.
 func Monitor() *cobra.Command {
-	return daemon("monitor", "Measure this host, and run tasks on it with the drivers that are turned on",
-		func(ctx context.Context, c *config, conn *bus.Conn) (io.Closer, error) {
-			return startMonitor(ctx, c, conn)
+	var name, hostType, server string
+	var drivers []string
+	command := daemonCommand("snug-monitor", "Measure this host, and run tasks on it with the drivers that are turned on", func(command *cobra.Command, c *config) error {
+		c.Monitor.Name, c.Monitor.Type = cmp.Or(name, c.Monitor.Name), cmp.Or(hostType, c.Monitor.Type)
+		err := c.Monitor.Drivers.turnOn(drivers)
+		if err == nil && server != "" {
+			err = c.join(command, server)
+		}
+		if err != nil {
+			return err
+		}
+		return c.serve(command.Context(), c.Monitor.Name, c.Monitor.Metrics, func(ctx context.Context, conn *bus.Conn) (io.Closer, error) {
+			return c.startMonitor(ctx, conn)
 		})
+	})
+	flags := command.Flags()
+	flags.StringVar(&server, "join", "", "first get credentials from the placer at this `URL`, with an operator's token")
+	flags.StringVar(&name, "name", "", "join under this `name` instead of the host name")
+	flags.StringVar(&hostType, "type", "", "the host's `type`; the default is named after its processor")
+	flags.StringSliceVar(&drivers, "driver", nil, "turn these `drivers` on with their defaults: process, libvirt, router")
+	addTokenFlags(command)
+	return command
 }
 
-func daemon(role, short string, start func(context.Context, *config, *bus.Conn) (io.Closer, error)) *cobra.Command {
-	command := &cobra.Command{Use: "snug-" + role, Short: short, Args: cobra.NoArgs}
+func daemonCommand(name, short string, run func(*cobra.Command, *config) error) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
 	addConfigFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := loadConfig(command, slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil)))
 		if err != nil {
 			return err
 		}
-		name := role
-		if role == "monitor" {
-			name = c.Monitor.Name
-		}
-		conn, err := c.NATS.connect(name, c.log)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		running, err := start(command.Context(), c, conn)
-		if err != nil {
-			return err
-		}
-		c.log.Info("started", "daemon", role, "name", name)
-		<-command.Context().Done()
-		return running.Close()
+		return run(command, c)
 	}
 	return command
 }
 
-func (s *natsSection) connect(name string, log *slog.Logger) (*bus.Conn, error) {
-	if len(s.URLs) == 0 || s.KeyFile == "" {
-		return nil, errors.New("give --config with a file that has nats.urls and nats.key_file, or use snug up to run everything in one process")
-	}
-	key, err := nats.NkeyOptionFromSeed(s.KeyFile)
+// serve runs a daemon on NATS until ctx ends.
+func (c *config) serve(ctx context.Context, name string, metrics metricsSection, start func(context.Context, *bus.Conn) (io.Closer, error)) error {
+	membership, err := c.membership(name)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", s.KeyFile, err)
+		return err
 	}
-	options := []nats.Option{key}
-	if s.CAFile != "" {
-		options = append(options, nats.RootCAs(s.CAFile))
+	conn, err := c.connect(membership)
+	if err != nil {
+		return err
 	}
-	return bus.Connect(strings.Join(s.URLs, ","), name, log, options...)
+	defer conn.Close()
+	if err := c.serveMetrics(ctx, metrics, conn); err != nil {
+		return err
+	}
+	running, err := start(ctx, conn)
+	if err != nil {
+		return err
+	}
+	c.log.Info("started", "name", conn.Name())
+	<-ctx.Done()
+	return running.Close()
 }

@@ -8,13 +8,34 @@ import (
 	"time"
 
 	"github.com/snugvm/snug/internal/driver"
+	"github.com/snugvm/snug/internal/driver/libvirt"
 	"github.com/snugvm/snug/internal/driver/process"
+	"github.com/snugvm/snug/internal/driver/router"
 	"github.com/snugvm/snug/internal/format"
 )
 
 // driversSection turns on each driver that it names. With none, a monitor only measures.
 type driversSection struct {
 	Process *processSection `json:"process"`
+	Libvirt *libvirt.Config `json:"libvirt"`
+	Router  *router.Config  `json:"router"`
+}
+
+// turnOn adds the named drivers with their defaults, unless the file has set them up.
+func (s *driversSection) turnOn(names []string) error {
+	for _, name := range names {
+		switch name {
+		case "process":
+			s.Process = cmp.Or(s.Process, &processSection{})
+		case "libvirt":
+			s.Libvirt = cmp.Or(s.Libvirt, &libvirt.Config{})
+		case "router":
+			s.Router = cmp.Or(s.Router, &router.Config{})
+		default:
+			return format.Unknown("driver", name, []string{"process", "libvirt", "router"})
+		}
+	}
+	return nil
 }
 
 type processSection struct {
@@ -36,6 +57,13 @@ func (c *config) drivers() (drivers []driver.Driver, err error) {
 	section := &c.Monitor.Drivers
 	if section.Process != nil {
 		open(process.New(section.Process.config(filepath.Join(c.dir, "process"))))
+	}
+	if section.Libvirt != nil {
+		open(libvirt.New(*section.Libvirt))
+	}
+	if section.Router != nil {
+		section.Router.Dir = cmp.Or(section.Router.Dir, filepath.Join(c.dir, "router"))
+		open(router.New(*section.Router))
 	}
 	if err != nil {
 		for _, opened := range drivers {

@@ -25,7 +25,7 @@ func Snug() *cobra.Command {
 	addGroup(root, "Run tasks:", taskCommands())
 	addGroup(root, "Size them:", modelCommands(), backtestCommands(), historyCommands())
 	addGroup(root, "Plan and simulate, changing nothing:", adviseCommands(), planCommands(), simulateCommands())
-	addGroup(root, "Operate a cluster:", hostCommands(), consolidationCommands(), tokenCommands(), operationsCommands())
+	addGroup(root, "Operate a cluster:", hostCommands(), consolidationCommands(), tokenCommands(), []*cobra.Command{initCommand()}, operationsCommands())
 	return root
 }
 
@@ -54,6 +54,8 @@ type incompleteError struct{ error }
 func Main(command *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A second interrupt does not wait.
+	context.AfterFunc(ctx, stop)
 	command.SilenceUsage, command.SilenceErrors = true, true
 	err := command.ExecuteContext(ctx)
 	if err == nil {

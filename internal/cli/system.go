@@ -47,14 +47,15 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	}
 	s.onClose(func() error { server.Close(); return nil })
 	conns := make([]*bus.Conn, 3)
-	for i, name := range []string{"agent", "placer", c.Monitor.Name} {
+	for i, name := range []string{bus.AgentName, bus.PlacerName, c.Monitor.Name} {
 		if conns[i], err = server.Connect(name, c.log); err != nil {
 			return nil, err
 		}
 		s.onClose(func() error { conns[i].Close(); return nil })
 	}
 
-	theAgent, err := agent.Start(ctx, c.agent(), conns[0])
+	// The agent outlives an interrupt, to store the runs of the tasks that it ends.
+	theAgent, err := agent.Start(context.WithoutCancel(ctx), c.agent(), conns[0])
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	if c.Monitor.Drivers == (driversSection{}) {
 		c.Monitor.Drivers.Process = &processSection{}
 	}
-	if s.monitor, err = startMonitor(ctx, c, conns[2]); err != nil {
+	if s.monitor, err = c.startMonitor(ctx, conns[2]); err != nil {
 		return nil, err
 	}
 	s.onClose(s.monitor.Close)
@@ -115,7 +116,7 @@ func (s *system) release() (err error) {
 	return err
 }
 
-func startMonitor(ctx context.Context, c *config, conn *bus.Conn) (*monitor.Monitor, error) {
+func (c *config) startMonitor(ctx context.Context, conn *bus.Conn) (*monitor.Monitor, error) {
 	drivers, err := c.drivers()
 	if err != nil {
 		return nil, err

@@ -32,6 +32,8 @@ type Config struct {
 	Keep time.Duration
 	// LocalUser is whose name the token in the data directory bears.
 	LocalUser string
+	// Doorway, if set, lets operators add hosts.
+	Doorway *Doorway
 	// Hold starts no task, for a placer that is only started to be asked something.
 	Hold bool
 
@@ -84,6 +86,9 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 			err = errors.Join(err, p.Close())
 		}
 	}()
+	if err := p.claim(); err != nil {
+		return nil, err
+	}
 	if p.tokens, err = loadTokens(p.ledger); err != nil {
 		return nil, err
 	}
@@ -97,6 +102,16 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 		return nil, err
 	}
 	return p, p.serveHTTP()
+}
+
+// claim refuses to be a second placer on one NATS, since the two would each book the same room.
+func (p *Placer) claim() error {
+	ctx, cancel := context.WithTimeout(p.alive, 2*time.Second)
+	defer cancel()
+	if _, err := bus.PlacerPresent.Ask(ctx, p.conn, bus.Nothing{}); err == nil {
+		return errors.New("another placer is active on this NATS, and there can be only one")
+	}
+	return bus.PlacerPresent.Serve(p.alive, p.conn, func(context.Context, string, bus.Nothing) (bus.Nothing, error) { return bus.Nothing{}, nil })
 }
 
 // Local returns how an operator on this machine reaches the placer.
@@ -163,5 +178,6 @@ func (p *Placer) routes() *api.Server {
 	p.serveHosts(server)
 	p.serveModels(server)
 	p.tokens.serve(server)
+	api.Join.Serve(server, p.join)
 	return server
 }
