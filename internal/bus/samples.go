@@ -25,6 +25,8 @@ const (
 	minFetch, maxFetch = 4, 4096
 	// After so many empty fetches the consumer looks whether its stream is still there.
 	idleFetches = 10
+	// After so many bytes it has what is committed removed from the stream.
+	purgeBytes = 16 << 20
 )
 
 // PublishSamples hands one encoded [cluster.Batch] to JetStream and returns once it
@@ -50,7 +52,8 @@ type SampleReader struct {
 	conn     *Conn
 	replicas int
 	consumer jetstream.Consumer // nil until the stream is known to be there
-	idle     int
+	// idle counts empty fetches in a row, and unpurged the bytes acknowledged since Prepare.
+	idle, unpurged int
 	// wanted is how many messages like the last ones make fetchBytes. A fetch by
 	// bytes would do, but for the 16 MB that the client allocates for each.
 	wanted int
@@ -63,7 +66,8 @@ func NewSampleReader(conn *Conn, replicas int) *SampleReader {
 	return &SampleReader{conn: conn, replicas: max(replicas, 1), wanted: minFetch}
 }
 
-// Prepare creates the stream and its consumer unless they are known to be there.
+// Prepare creates the stream and its consumer, and removes the batches that have
+// been acknowledged. It does nothing until that is needed again.
 func (r *SampleReader) Prepare(ctx context.Context) error {
 	if r.consumer != nil {
 		return nil
@@ -73,12 +77,11 @@ func (r *SampleReader) Prepare(ctx context.Context) error {
 		return err
 	}
 	stream, err := streams.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:      samplesStream,
-		Subjects:  []string{samplesPrefix + "*"},
-		Retention: jetstream.WorkQueuePolicy,
-		MaxBytes:  samplesStreamBytes,
-		Discard:   jetstream.DiscardNew,
-		Replicas:  r.replicas,
+		Name:     samplesStream,
+		Subjects: []string{samplesPrefix + "*"},
+		MaxBytes: samplesStreamBytes,
+		Discard:  jetstream.DiscardNew,
+		Replicas: r.replicas,
 	})
 	if err != nil {
 		return fmt.Errorf("create the stream of samples: %w", err)
@@ -91,6 +94,13 @@ func (r *SampleReader) Prepare(ctx context.Context) error {
 	})
 	if err != nil {
 		return fmt.Errorf("create the consumer of samples: %w", err)
+	}
+	// A work queue would do this itself, but with one sync of the server's disk for each message.
+	r.unpurged = 0
+	if done := r.consumer.CachedInfo().AckFloor.Stream; done > 0 && done >= stream.CachedInfo().State.FirstSeq {
+		if err := stream.Purge(ctx, jetstream.WithPurgeSequence(done+1)); err != nil {
+			return fmt.Errorf("remove committed samples from the stream: %w", err)
+		}
 	}
 	return nil
 }
@@ -123,6 +133,9 @@ func (r *SampleReader) Read(ctx context.Context, commit func([]cluster.Batch) er
 		// A lost acknowledgement only brings the batch again.
 		_ = message.Ack()
 		size += len(message.Data())
+	}
+	if r.unpurged += size; r.unpurged >= purgeBytes {
+		r.consumer = nil
 	}
 	r.wanted = max(minFetch, min(fetchBytes*len(messages)/size, 4*len(messages), maxFetch))
 	last, err := messages[len(messages)-1].Metadata()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -87,4 +88,19 @@ func TestAStreamThatVanishesIsMadeAgain(t *testing.T) {
 		_, _ = s.reader.Read(t.Context(), func([]cluster.Batch) error { return nil })
 	}
 	require.Equal(t, []uint64{1}, s.readUntil(1))
+}
+
+func TestOnlyCommittedBatchesLeaveTheStream(t *testing.T) {
+	t.Parallel()
+	s := newSampleStream(t)
+	require.NoError(t, s.publish("rack.1", 1))
+	s.readUntil(1)
+	require.NoError(t, s.publish("rack.1", 2))
+	require.Eventually(t, func() bool {
+		s.reader = NewSampleReader(s.conn, 1)
+		require.NoError(t, s.reader.Prepare(t.Context()))
+		stream, err := s.streams.Stream(t.Context(), samplesStream)
+		return err == nil && stream.CachedInfo().State.Msgs == 1
+	}, time.Minute, time.Millisecond)
+	require.Equal(t, []uint64{2}, s.readUntil(2))
 }
