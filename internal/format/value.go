@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -153,21 +154,23 @@ func (s *keySet) add(key string) (added bool) {
 	return added
 }
 
-// At returns the value under a mapping's key. Without that key it returns the
-// mapping itself, which is then the best place to report an error about the key.
-func (v Value) At(key string) Value {
+// At returns the best place to report an error about a key: its value or, without one, the mapping.
+func (v Value) At(key string) Value { return cmp.Or(v.Get(key), v) }
+
+// Get returns the value under a mapping's key, or the zero Value.
+func (v Value) Get(key string) Value {
 	if !v.IsMapping() {
-		return v
+		return Value{}
 	}
 	name := Value{v.document, v.index + 1, v.key}
 	for range v.Len() {
 		value := Value{v.document, name.after(), name.index}
-		if name.Text() == key {
+		if strings.TrimSpace(name.Text()) == key {
 			return value
 		}
 		name.index = value.after()
 	}
-	return v
+	return Value{}
 }
 
 // Text returns a single value as it was written, so 010 and 1.50 stay as they are.

@@ -1,6 +1,8 @@
 package clusterfile_test
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -117,6 +119,25 @@ func TestErrors(t *testing.T) {
 
 	_, err := parse(vms + "rules: [{together: [v-1, v-2], by: rack}, {apart: [v-1, v-2]}]")
 	require.NoError(t, err, "two hosts of one rack meet both rules")
+}
+
+func TestALongListGivesItsFirstError(t *testing.T) {
+	read := func(changes map[int]string) (*clusterfile.File, error) {
+		vms := make([]string, 3000)
+		for i := range vms {
+			vms[i] = cmp.Or(changes[i], fmt.Sprintf(`{"name": "v%d", "demand": {"cpu": %d}}`, i, i))
+		}
+		return parse(`{"hosts": [{"name": "h", "capacity": {"cpu": 1}}], "vms": [` + strings.Join(vms, ",\n") + "]}")
+	}
+	file, err := read(nil)
+	require.NoError(t, err)
+	require.Equal(t, cluster.VM{Name: "v2999", Demand: cluster.Resources{"cpu": 2999}}, file.Cluster.VMs[2999])
+
+	const badName, badDemand = `{"name": "v0", "demand": {}}`, `{"name": "x", "demand": {"cpu": -1}}`
+	_, err = read(map[int]string{2000: badName, 2001: badDemand})
+	require.ErrorContains(t, err, "c:2001: name")
+	_, err = read(map[int]string{2000: badDemand, 2001: badName})
+	require.ErrorContains(t, err, "c:2001: cpu")
 }
 
 func readTables(t *testing.T, hosts, vms string) (*clusterfile.File, error) {

@@ -24,10 +24,10 @@ type hostEntry struct {
 // vmEntry is one item of the list of VMs.
 type vmEntry struct {
 	cluster.VM
-	Count    int                     `json:"count"`
-	Demand   format.Value            `json:"demand"`
-	DemandOn map[string]format.Value `json:"demand_on"`
-	Variance map[string]float64      `json:"variance"`
+	Count    int                `json:"count"`
+	Demand   format.Value       `json:"demand"`
+	DemandOn format.Value       `json:"demand_on"`
+	Variance map[string]float64 `json:"variance"`
 	scenarioVMKeys
 }
 
@@ -36,7 +36,7 @@ func total(list format.Value, most int) int {
 	sum := 0
 	for _, item := range list.Items() {
 		count := 1
-		if value := item.At("count"); value != item && value.IsSet() {
+		if value := item.Get("count"); value.IsSet() {
 			if count = value.Int(); count < 0 {
 				value.Failf("%d is negative", count)
 			}
@@ -127,11 +127,11 @@ func (r *reader) readVMs(list format.Value, count int) {
 		types[r.Cluster.Hosts[i].Type] = true
 	}
 	var entry vmEntry
-	for _, item := range list.Items() {
+	for item, sized := range format.ReadAhead(list, func(item format.Value) demands { return r.readDemands(item, types) }) {
 		entry = vmEntry{Count: 1}
 		item.Decode(&entry)
 		vm := entry.VM
-		vm.Demand, vm.DemandOn = r.amounts.read(entry.Demand), r.readDemandOn(entry.DemandOn, types)
+		vm.Demand, vm.DemandOn = sized.anywhere, sized.on
 		vm.Variance, vm.Host = entry.Variance, strings.TrimSpace(vm.Host)
 		r.checkVM(item, &vm)
 		first := len(r.Cluster.VMs)
@@ -142,18 +142,24 @@ func (r *reader) readVMs(list format.Value, count int) {
 	}
 }
 
-func (r *reader) readDemandOn(values map[string]format.Value, types map[string]bool) map[string]cluster.Resources {
-	if len(values) == 0 {
-		return nil
-	}
-	demands := make(map[string]cluster.Resources, len(values))
-	for _, hostType := range slices.Sorted(maps.Keys(values)) {
+// demands are a VM's demand, and those on particular host types.
+type demands struct {
+	anywhere cluster.Resources
+	on       map[string]cluster.Resources
+}
+
+func (r *reader) readDemands(item format.Value, types map[string]bool) demands {
+	read := demands{anywhere: r.amounts.read(item.Get("demand"))}
+	for hostType, value := range item.Get("demand_on").Entries() {
 		if !types[hostType] {
-			values[hostType].Fail(format.Unknown("host type", hostType, slices.Collect(maps.Keys(types))))
+			value.Fail(format.Unknown("host type", hostType, slices.Collect(maps.Keys(types))))
 		}
-		demands[hostType] = r.amounts.read(values[hostType])
+		if read.on == nil {
+			read.on = map[string]cluster.Resources{}
+		}
+		read.on[hostType] = r.amounts.read(value)
 	}
-	return demands
+	return read
 }
 
 func (r *reader) checkVM(item format.Value, vm *cluster.VM) {

@@ -65,7 +65,7 @@ func Parse(name string, content io.Reader) ([]cluster.Request, error) {
 func blame(err error, task, defaults format.Value) {
 	if field, ok := errors.AsType[*cluster.FieldError](err); ok {
 		for _, mapping := range []format.Value{task, defaults} {
-			if value := mapping.At(field.Key); value != mapping {
+			if value := mapping.Get(field.Key); value.IsSet() {
 				value.Fail(field.Err)
 			}
 		}
