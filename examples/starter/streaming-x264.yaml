@@ -1,0 +1,31 @@
+# FFmpeg encodes half a second of each stream as H.264. Debian packages: ffmpeg.
+defaults:
+  image: x264
+  category: streaming
+  resources: {cpu: 2, memory: 4GiB}
+  parallel: 1
+  command:
+    - sh
+    - -ec
+    - |
+      for stream in $(seq "$STREAMS"); do set -- "$@" -map 0 -c:v libx264 -preset veryfast -f matroska "$stream.mkv"; done
+      ffmpeg -v error -nostdin -f lavfi -i "testsrc2=size=$FRAME:rate=30:duration=0.5" "$@"
+      rm ./*.mkv
+
+tasks:
+  - {name: x264-1, params: {streams: 1, frame_pixels: 57600}, env: {STREAMS: "1", FRAME: "320x180"}}
+  - {name: x264-2, params: {streams: 2, frame_pixels: 57600}, env: {STREAMS: "2", FRAME: "320x180"}}
+  - {name: x264-3, params: {streams: 8, frame_pixels: 57600}, env: {STREAMS: "8", FRAME: "320x180"}}
+  - {name: x264-4, params: {streams: 1, frame_pixels: 102240}, env: {STREAMS: "1", FRAME: "426x240"}}
+  - {name: x264-5, params: {streams: 4, frame_pixels: 102240}, env: {STREAMS: "4", FRAME: "426x240"}}
+  - {name: x264-6, params: {streams: 8, frame_pixels: 102240}, env: {STREAMS: "8", FRAME: "426x240"}}
+  - {name: x264-7, params: {streams: 1, frame_pixels: 230400}, env: {STREAMS: "1", FRAME: "640x360"}}
+  - {name: x264-8, params: {streams: 4, frame_pixels: 230400}, env: {STREAMS: "4", FRAME: "640x360"}}
+  - {name: x264-9, params: {streams: 8, frame_pixels: 230400}, env: {STREAMS: "8", FRAME: "640x360"}}
+  - {name: x264-10, params: {streams: 2, frame_pixels: 409920}, env: {STREAMS: "2", FRAME: "854x480"}}
+  - {name: x264-11, params: {streams: 4, frame_pixels: 409920}, env: {STREAMS: "4", FRAME: "854x480"}}
+  - {name: x264-12, params: {streams: 8, frame_pixels: 409920}, env: {STREAMS: "8", FRAME: "854x480"}}
+  - {name: x264-13, params: {streams: 2, frame_pixels: 921600}, env: {STREAMS: "2", FRAME: "1280x720"}}
+  - {name: x264-14, params: {streams: 4, frame_pixels: 921600}, env: {STREAMS: "4", FRAME: "1280x720"}}
+  - {name: x264-15, params: {streams: 2, frame_pixels: 2073600}, env: {STREAMS: "2", FRAME: "1920x1080"}}
+  - {name: x264-16, params: {streams: 1, frame_pixels: 3686400}, env: {STREAMS: "1", FRAME: "2560x1440"}}
