@@ -39,3 +39,30 @@ type ConsoleRequest struct {
 	Console string          `json:"console"`
 	Input   string          `json:"input"`
 }
+
+// A task's newest checkpoint is kept by the placer, which takes it from and
+// gives it to only the monitor that holds the task's latest attempt.
+var (
+	PutCheckpoint = Topic[CheckpointChunk, Nothing]{toPlacer, "put-checkpoint", 8}
+	// GetCheckpoint returns the next bytes, and none at the end or if there is no checkpoint.
+	GetCheckpoint = Topic[CheckpointRequest, []byte]{toPlacer, "get-checkpoint", 8}
+)
+
+// CheckpointChunkBytes is the most of a checkpoint that one message carries.
+const CheckpointChunkBytes = 512 << 10
+
+// CheckpointChunk is the next part of a checkpoint. Offset 0 begins a new one.
+type CheckpointChunk struct {
+	Attempt cluster.Attempt `json:"attempt"`
+	Offset  int64           `json:"offset"`
+	Data    []byte          `json:"data"`
+	// The last chunk has the CRC-32 of the whole, and is answered once that is durable.
+	Last     bool   `json:"last,omitempty"`
+	Checksum uint32 `json:"checksum,omitempty"`
+}
+
+// CheckpointRequest asks for the checkpoint that an attempt is to start from, from a byte offset.
+type CheckpointRequest struct {
+	Attempt cluster.Attempt `json:"attempt"`
+	Offset  int64           `json:"offset"`
+}
