@@ -19,7 +19,7 @@ var rows = [][]string{
 	{"cluster", "knapsack", "search"},
 	{"calib", "sched"},
 	{"plan", "predict", "sim"},
-	{"control"},
+	{"control", "advise"},
 	{"bus", "store", "probe", "format"},
 	{"api", "driver"},
 	{"web"},
