@@ -117,6 +117,11 @@ func (c *Control) sightTask(v *vm, seen *cluster.VM) {
 	v.VM = *seen
 	v.Host, v.Demand, v.Requires, v.Attempt = v.host.Name, demand, t.Requires, t.Attempt()
 	c.started(t)
+	if given := seen.Demand[cluster.Memory]; given > t.Allocated.MemoryBytes && t.Kind != cluster.KindProcess {
+		// Its image needs more than was ordered.
+		c.resize(t, t.Allocated.With(cluster.Resources{cluster.Memory: given}))
+		c.saveTask(t)
+	}
 	if t.Connect != seen.Connect || t.SharedDisk != seen.SharedDisk || t.SelfHealing != seen.SelfHealing {
 		t.Connect, t.SharedDisk, t.SelfHealing = seen.Connect, seen.SharedDisk, seen.SelfHealing
 		c.saveTask(t)

@@ -135,6 +135,7 @@ func (c *Control) size(t *task, prediction cluster.Prediction) {
 		}
 		demand[cluster.Memory] = min(spec.MemoryBytes, mostMemory)
 		demand = demand.With(t.Resources)
+		demand[cluster.Memory] = max(demand[cluster.Memory], t.leastMemory())
 		if t.Kills > 0 {
 			larger := nextMemory(t.KilledAt, slices.Concat([]float64{spec.MemoryBytes}, prediction.RetryMemoryBytes)...)
 			demand[cluster.Memory] = max(min(larger, mostMemory), t.KilledAt)
@@ -148,6 +149,22 @@ func (c *Control) size(t *task, prediction cluster.Prediction) {
 			}
 		}
 	}
+}
+
+// leastMemory is what a guest needs just to boot, which a predicted size may not include.
+func (t *task) leastMemory() float64 {
+	if _, requested := t.Resources[cluster.Memory]; requested {
+		return 0
+	}
+	switch t.Kind {
+	case cluster.KindKVM:
+		return 512 << 20
+	case cluster.KindLXC:
+		return 32 << 20
+	case cluster.KindRouter:
+		return float64(len(t.Lab.Routers)) * (40 << 20)
+	}
+	return 0
 }
 
 func (t *task) withinLease(spec cluster.Spec) cluster.Spec {

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/snugvm/snug/internal/api"
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/control"
+)
+
+// site is an installation on loopback, set up as docs/cluster.md says.
+type site struct {
+	t        testing.TB
+	dir, url string
+
+	nats          []*daemon
+	agent, placer *daemon
+	operator      user
+}
+
+// newSite writes the site's files. They may be changed before [site.start].
+func newSite(t testing.TB, servers int) *site {
+	ports := freePorts(t, 2*servers+1)
+	var addresses []string
+	for i := range servers {
+		addresses = append(addresses, fmt.Sprintf("127.0.0.1:%d/%d", ports[2*i+1], ports[2*i+2]))
+	}
+	placer := fmt.Sprint("127.0.0.1:", ports[0])
+	s := &site{t: t, dir: filepath.Join(t.TempDir(), "site"), url: "https://" + placer, nats: make([]*daemon, servers)}
+	user{t: t}.snug("init", s.dir, "--nats", strings.Join(addresses, ","), "--placer", placer)
+	return s
+}
+
+func (s *site) start() *site {
+	for i := range s.nats {
+		s.nats[i] = startDaemon(s.t, filepath.Join(s.dir, fmt.Sprint("nats-", i+1)), nil, "nats-server", "-c", "nats.conf")
+	}
+	s.agent = startDaemon(s.t, s.dir, nil, "snug-agent", "--config", "agent/snug.yaml", "--data", "data")
+	s.placer = startDaemon(s.t, s.dir, nil, "snug-placer", "--config", "placer/snug.yaml", "--data", "data")
+	s.agent.awaitOutput("started")
+	s.placer.awaitOutput("started")
+	s.operator = s.newUser("olga", api.Operator)
+	return s
+}
+
+func (s *site) newUser(name string, role api.Role) user {
+	token := user{t: s.t}.snug("token", "create", name, "--role", string(role), "--data", filepath.Join(s.dir, "data"))
+	return user{s.t, []string{"SNUG_SERVER=" + s.url, "SNUG_CA_FILE=" + filepath.Join(s.dir, "ca.pem"), "SNUG_TOKEN=" + strings.TrimSpace(token)}}
+}
+
+// addHost joins a monitor, whose section of the configuration file has these entries, and waits for its report.
+func (s *site) addHost(name, settings string) *daemon {
+	config := writeFile(s.t, "monitor: {name: %s, %s}", name, settings)
+	args := []string{"snug-monitor", "--config", config, "--data", name}
+	monitor := startDaemon(s.t, s.dir, s.operator.env, append(args, "--join", s.url)...)
+	monitor.args, monitor.env = args, nil // it has no more need of the token
+	await(s.t, name+" to report", func() bool {
+		return slices.ContainsFunc(ask[api.Hosts](s.operator, "hosts").Hosts, func(host control.HostStatus) bool { return host.Name == name })
+	})
+	return monitor
+}
+
+func (u user) awaitState(name string, state cluster.TaskState) (task cluster.Task) {
+	u.t.Helper()
+	await(u.t, fmt.Sprintf("%s to be %s", name, state), func() bool {
+		task = ask[cluster.Task](u, "tasks", name)
+		return task.State == state || task.State.Final()
+	})
+	if task.State != state {
+		u.t.Fatalf("%s is %s, not %s: %s", name, task.State, state, task.Reason)
+	}
+	return task
+}
