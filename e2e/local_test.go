@@ -63,7 +63,7 @@ func lingering(t *testing.T) (file string, alive func() bool) {
 	return file, func() bool {
 		paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 		for _, path := range paths {
-			if line, _ := os.ReadFile(path); bytes.Contains(line, []byte("sleep 600; : "+mark)) {
+			if line, _ := os.ReadFile(path); bytes.Contains(line, []byte(": $0\x00"+mark)) {
 				return true
 			}
 		}
