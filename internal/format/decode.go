@@ -43,11 +43,6 @@ func (v Value) decode(target reflect.Value) {
 		target.SetString(v.Text())
 	case reflect.Bool:
 		target.SetBool(v.Bool())
-	case reflect.Int, reflect.Int64:
-		target.SetInt(int64(v.Int()))
-	case reflect.Uint64:
-		v.Number() // refuses a negative
-		target.SetUint(uint64(v.Int()))
 	case reflect.Float64:
 		target.SetFloat(v.Number())
 	case reflect.Pointer:
@@ -67,7 +62,20 @@ func (v Value) decode(target reflect.Value) {
 	case reflect.Struct:
 		v.decodeStruct(target)
 	default:
+		v.decodeWhole(target)
+	}
+}
+
+func (v Value) decodeWhole(target reflect.Value) {
+	switch whole := v.Int(); {
+	case !target.CanInt() && !target.CanUint():
 		panic("format: a schema cannot hold a " + target.Type().String())
+	case target.CanInt() && !target.OverflowInt(int64(whole)):
+		target.SetInt(int64(whole))
+	case target.CanUint() && whole >= 0 && !target.OverflowUint(uint64(whole)):
+		target.SetUint(uint64(whole))
+	default:
+		v.Failf("%d is out of range", whole)
 	}
 }
 

@@ -23,6 +23,7 @@ type settings struct {
 	inner
 	Name    string            `json:"name"`
 	Count   int               `json:"count"`
+	Port    uint16            `json:"port"`
 	On      *bool             `json:"on"`
 	Lease   cluster.Seconds   `json:"lease_s"`
 	Timeout time.Duration     `json:"timeout"`
@@ -54,6 +55,7 @@ func TestYAMLAndJSONDecodeAlike(t *testing.T) {
 name: "é\t"
 on: yes
 count:
+port: 80
 lease: 2h
 timeout: 1.5
 rate: 8Mbit
@@ -65,11 +67,11 @@ parts:
   - {<<: *first, share: 0.5}
   - *first
 `
-	const asJSON = `{"name": "\u00e9\t", "on": true, "count": null, "lease": "2h", "timeout": 1.5, "rate": "8Mbit", "size": 1024,
+	const asJSON = `{"name": "\u00e9\t", "on": true, "count": null, "port": 80, "lease": "2h", "timeout": 1.5, "rate": "8Mbit", "size": 1024,
 		"words": ["010", 1.50, true], "labels": {"rack": 1},
 		"parts": [{"size": 1e6, "share": 0.8}, {"size": "1MB", "share": 0.5}, {"size": 1000000, "share": "80%"}]}`
 	want := settings{
-		inner: inner{Size: 1024}, Name: "é\t", Count: 7, On: new(true), Lease: 7200, Timeout: 1500 * time.Millisecond, Rate: 1e6,
+		inner: inner{Size: 1024}, Name: "é\t", Count: 7, Port: 80, On: new(true), Lease: 7200, Timeout: 1500 * time.Millisecond, Rate: 1e6,
 		Words: []string{"010", "1.50", "true"}, Labels: map[string]string{"rack": "1"},
 		Parts: []inner{{1e6, 0.8}, {1e6, 0.5}, {1e6, 0.8}},
 	}
@@ -84,13 +86,15 @@ parts:
 
 func TestErrorsNameLineAndCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"name: a\ncuont: 1\ntimeot: 1":        `f:2: unknown key "cuont"`,
+		"name: a\nother: 1\ntimeot: 1":        `f:2: unknown key "other": use one of`,
 		"name: a\ntimeot: 1":                  `f:2: unknown key "timeot": did you mean "timeout"?`,
 		"{\"name\": \"a\",\n\n\"Name\": 1}":   `f:3: unknown key "Name": did you mean "name"?`,
 		"name: a\nname: b":                    `f:2: the key "name" comes twice`,
 		"{\"labels\": {\"a\": 1,\n\"a\": 2}}": `f:2: labels: the key "a" comes twice`,
 		"parts:\n  - size: 1\n  - size: 5s":   `f:3: size: "5s" is a time, but must be a size`,
 		"count: 1.5":                          "f:1: count: 1.5 is not a whole number",
+		"port: 65536":                         "f:1: port: 65536 is out of range",
+		"port: -1":                            "f:1: port: -1 is out of range",
 		"count: 1e30":                         "f:1: count: 1e30 is too large",
 		"words: a":                            "f:1: words: expected a list, but found a single value",
 		"name: [a]":                           "f:1: name: expected a single value, but found a list",

@@ -65,7 +65,7 @@ func (d *document) parseJSON(r io.Reader, source *text, size int) error {
 	}
 	// Room that is never written to costs no memory, and growing would.
 	d.text.Grow(size)
-	d.nodes = make([]node, 0, min(size/4, MaxValues))
+	d.nodes = make([]node, 0, min(size/2+1, MaxValues)) // a value and its comma take two bytes or more
 
 	p := jsonParser{document: d, lines: lineCounter{reader: r}, source: source}
 	// A key that comes twice is refused later, for YAML and JSON alike.

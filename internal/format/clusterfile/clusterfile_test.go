@@ -97,7 +97,7 @@ func TestErrors(t *testing.T) {
 		{hosts + "- {name: g, count: 1e12, capacity: {cpu: 1}}", "c:3: count: this makes 1000000000002"},
 		{hosts + "- {name: g, count: -1, capacity: {cpu: 1}}", "c:3: count: -1 is negative"},
 		{hosts + "vms: [{name: v, demand: {memory: 4096}}]", "c:3: memory: 4096 is a plain number, but 4GiB at c:2 is a size"},
-		{hosts + "vms: [{name: v, demand: {memry: 1GiB}}]", `c:3: memry: no host has this dimension: did you mean "memory"?`},
+		{hosts + "vms: [{name: v, demand: {memroy: 1GiB}}]", `c:3: memroy: no host has this dimension: did you mean "memory"?`},
 		{hosts + "vms: [{name: v}]", `c:3: vms: VM "v" has no demand`},
 		{hosts + "vms: [{name: v, demand: {cpu: 1}, host: h}]", `c:3: host: unknown host "h": those with a count are named h-1`},
 		{hosts + "vms: [{name: v, demand: {cpu: 1}, pinned: true}]", `c:3: pinned: VM "v" has no host`},
@@ -179,6 +179,19 @@ func TestTableErrors(t *testing.T) {
 		_, err := readTables(t, hosts, vms)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestWriteKeepsUsage(t *testing.T) {
+	file, err := parse(`
+hosts: [{name: h, capacity: {cpu: 8}}]
+vms: [{name: a, demand: {cpu: 1}, usage: {cpu: [5, 7.5]}}, {name: b, demand: {cpu: 1}}]
+simulation: {duration: 1h, usage_interval: 30m}`)
+	require.NoError(t, err)
+	var written strings.Builder
+	require.NoError(t, clusterfile.Write(&written, file))
+	again, err := parse(written.String())
+	require.NoError(t, err)
+	require.Equal(t, file, again)
 }
 
 // FuzzRoundTrip checks that whatever is read can be written, and reads back the same.

@@ -13,8 +13,8 @@ import (
 	"github.com/snugvm/snug/internal/format"
 )
 
-// Write writes the cluster, without any scenario, one host, VM or rule a line.
-// What it writes is JSON, and so also YAML. Dimensions in Units get their unit.
+// Write writes the cluster as JSON, one host, VM or rule a line. Dimensions in Units get their unit.
+// Of the scenario it writes only what recorded usage needs: the samples, their interval and the duration.
 func Write(w io.Writer, file *File) error {
 	type host struct {
 		*cluster.Host
@@ -25,6 +25,7 @@ func Write(w io.Writer, file *File) error {
 		*cluster.VM
 		Demand   map[string]any            `json:"demand"`
 		DemandOn map[string]map[string]any `json:"demand_on,omitempty"`
+		Usage    map[string][]float64      `json:"usage,omitempty"`
 	}
 	c, out := &file.Cluster, writer{Writer: bufio.NewWriter(w)}
 	out.list(`{"hosts": [`, len(c.Hosts), func(i int) any {
@@ -35,12 +36,24 @@ func Write(w io.Writer, file *File) error {
 		for hostType, demand := range c.VMs[i].DemandOn {
 			demandOn[hostType] = file.withUnits(demand)
 		}
-		return vm{&c.VMs[i], file.withUnits(c.VMs[i].Demand), demandOn}
+		entry := vm{VM: &c.VMs[i], Demand: file.withUnits(c.VMs[i].Demand), DemandOn: demandOn}
+		if i < len(file.Scenario.Lives) {
+			entry.Usage = file.Scenario.Lives[i].Usage
+		}
+		return entry
 	})
 	out.list(`, "rules": [`, len(c.Rules), func(i int) any { return c.Rules[i] })
 	out.value(`, "limits": `, c.Limits)
 	if c.Objective != nil {
 		out.value(`, "objective": `, c.Objective)
+	}
+	type timing struct {
+		Duration      cluster.Seconds `json:"duration,omitempty"`
+		Interval      cluster.Seconds `json:"interval,omitempty"`
+		UsageInterval cluster.Seconds `json:"usage_interval,omitempty"`
+	}
+	if t := (timing{file.Scenario.Duration, file.Scenario.Interval, file.Scenario.UsageInterval}); t != (timing{}) {
+		out.value(`, "simulation": `, t)
 	}
 	fmt.Fprintln(out, "}")
 	if out.err != nil {
