@@ -14,6 +14,7 @@ import (
 	"github.com/snugvm/snug/internal/agent"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/driver/power"
 	"github.com/snugvm/snug/internal/format"
 	"github.com/snugvm/snug/internal/monitor"
 	"github.com/snugvm/snug/internal/placer"
@@ -35,12 +36,13 @@ type config struct {
 }
 
 type placerSection struct {
-	Listen     string              `json:"listen"`
-	CertFile   filePath            `json:"cert_file"`
-	KeyFile    filePath            `json:"key_file"`
-	IssuerFile filePath            `json:"issuer_file"`
-	SpeaksFor  map[string][]string `json:"speaks_for"`
-	Keep       time.Duration       `json:"keep"`
+	Listen     string                  `json:"listen"`
+	CertFile   filePath                `json:"cert_file"`
+	KeyFile    filePath                `json:"key_file"`
+	IssuerFile filePath                `json:"issuer_file"`
+	SpeaksFor  map[string][]string     `json:"speaks_for"`
+	Keep       time.Duration           `json:"keep"`
+	Power      map[string]power.Config `json:"power"`
 	control.Settings
 }
 
@@ -144,9 +146,10 @@ func agentDir(data string) string  { return filepath.Join(data, "agent") }
 
 func (c *config) placer() placer.Config {
 	section := &c.Placer
+	section.Consolidation.Home = []string{c.Monitor.Name}
 	return placer.Config{
 		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: c.resolve(section.CertFile), KeyFile: c.resolve(section.KeyFile),
-		Control: section.Settings, SpeaksFor: section.SpeaksFor, Keep: section.Keep,
+		Control: section.Settings, SpeaksFor: section.SpeaksFor, Keep: section.Keep, Power: section.Power,
 		LocalUser: localUser(), Log: c.log, Metrics: c.metrics,
 	}
 }

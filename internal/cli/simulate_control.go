@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -8,23 +9,52 @@ import (
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/format"
+	"github.com/snugvm/snug/internal/plan"
 	"github.com/snugvm/snug/internal/sim"
 )
 
-func policyNames() []string { return []string{"default"} }
+func policyNames() []string { return textOf(control.Policies()) }
+
+func textOf[T ~string](names []T) []string {
+	text := make([]string, len(names))
+	for i, name := range names {
+		text[i] = string(name)
+	}
+	return text
+}
 
 // newController returns the placer's controller, set up as the scenario asks.
 func newController(scenario *sim.Scenario) (sim.Controller, error) {
-	if name := scenario.Policy.Name; name != "" && !slices.Contains(policyNames(), name) {
-		return nil, format.Unknown("policy", name, policyNames())
+	laws, policy := scenario.WithDefaults(), scenario.Policy
+	if policy.Name != "" && !slices.Contains(policyNames(), policy.Name) {
+		return nil, format.Unknown("policy", policy.Name, policyNames())
 	}
-	return forgetful{control.New(control.Settings{
+	if algorithms := textOf(plan.Algorithms()); policy.Algorithm != "" && !slices.Contains(algorithms, policy.Algorithm) {
+		return nil, format.Unknown("algorithm", policy.Algorithm, algorithms)
+	}
+	settings := control.Settings{
 		Seed:   scenario.Seed,
 		Limits: scenario.Cluster.Limits,
 		Rules:  scenario.Cluster.Rules,
 		// The simulator says when a failure is detected, however far apart its rounds are.
 		LostAfter: math.MaxFloat32,
-	})}, nil
+		Consolidation: control.Consolidation{
+			Interval: laws.Interval, Payback: policy.Payback, MovesPerHour: policy.MovesPerHour,
+			Boot: laws.Power.Boot, MinOn: &laws.Power.MinOn, MinOff: &laws.Power.MinOff,
+			Simulation: &control.Simulation{
+				Policy: control.Policy(policy.Name), Arrivals: plan.Mode(policy.Arrivals), Algorithm: plan.Algorithm(policy.Algorithm),
+				Objective: scenario.Cluster.Objective, Instant: laws.Power.Instant(),
+			},
+		},
+	}
+	if overload, given := policy.Overload.Get(); given {
+		settings.Consolidation.Overload = &overload
+	}
+	settings.Limits.MovesPerHost = min(cmp.Or(settings.Limits.MovesPerHost, math.MaxInt), laws.Migration.PerHost)
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	return forgetful{control.New(settings)}, nil
 }
 
 // forgetful drops the changes that a placer would save.

@@ -1,37 +1,237 @@
 package control
 
-import "github.com/snugvm/snug/internal/cluster"
+import (
+	"context"
+	"slices"
+	"time"
 
-// Consolidation says how VMs are moved and hosts powered.
-type Consolidation struct{}
-
-func (*Consolidation) validate() error { return nil }
-
-// ConsolidationRecord is what consolidation keeps across restarts.
-type ConsolidationRecord struct{}
-
-// HostPolicy is what the operator allows for one host.
-type HostPolicy struct{}
-
-// hostNotes and vmNotes are what the consolidator remembers of each host and VM.
-type (
-	hostNotes struct{}
-	vmNotes   struct{}
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/sim"
 )
 
-type consolidator struct{ *books }
+// ConsolidationRecord is what consolidation keeps across restarts.
+type ConsolidationRecord struct {
+	Paused bool `json:"paused,omitempty"`
+	// Intents are the moves that have been ordered, and whose end has not been seen.
+	Intents []Intent `json:"intents,omitempty"`
+	// Spent are the times of the last hour's moves.
+	Spent []time.Time `json:"spent,omitempty"`
+	Saved Savings     `json:"saved,omitzero"`
+}
 
-func newConsolidator(b *books) *consolidator { return &consolidator{b} }
+// hostNotes is what the consolidator remembers of a host.
+type hostNotes struct {
+	moves  []*move // queued or under way, to it or from it
+	moving int     // how many of them are under way
+	// stirred means that it is on the consolidator's list of hosts whose moves may go on.
+	stirred bool
+	// seen is when it last reported as running.
+	seen      time.Time
+	drainSeen bool
+	// powerOrdered is when the switch was last ordered, and stuckUntil the end of the rest after it failed.
+	powerOrdered, stuckUntil time.Time
+}
+
+// vmNotes is what the consolidator remembers of a VM.
+type vmNotes struct {
+	forecasts [len(forecastDimensions)]forecast
+	// expected, variance and recent are the VM's maps in the snapshot, which each round writes over.
+	expected, variance cluster.Resources
+	recent             sim.Recent
+	moves              []*move // in the order planned
+	failures           int     // of its moves, since the last that succeeded
+	shunned            map[string]setback
+}
+
+// consolidator decides which VMs move and which hosts are on. It works in rounds:
+// each ends a sample of every VM's use, and has a snapshot replanned beside the loop.
+type consolidator struct {
+	*books
+	terms
+	margin
+
+	paused bool
+	spent  []time.Time
+	saved  Savings
+
+	began    time.Time
+	round    int // the number of the last that was played
+	lastDeep int // the round in which the planner's search last found nothing
+	// due is the most thorough thinking that something has asked for.
+	due      depth
+	thinking *snapshot
+	outdated bool // the think's answer is to be thrown away
+	current  *proposal
+
+	queued    int // moves, with those under way
+	wave      int // numbers the waves of all plans
+	stirred   []*host
+	switching []*host
+	arrivals
+}
+
+// depth is how much a think may change.
+type depth int
+
+const (
+	noThought   depth = iota
+	reviewPower       // which hosts are on
+	replanMoves       // also where VMs are
+)
+
+func newConsolidator(b *books) *consolidator {
+	return &consolidator{books: b, terms: resolve(&b.settings.Consolidation), round: -1, lastDeep: -deepEvery}
+}
 
 // observe sees every event, after the books have taken it in.
-func (c *consolidator) observe(cluster.Event) {}
+func (c *consolidator) observe(event cluster.Event) {
+	switch event := event.(type) {
+	case cluster.Report:
+		if h := c.hostNamed[event.Host.Name]; h != nil && h.Monitor == event.Monitor && h.counter == event.Counter {
+			c.reported(h, len(event.VMUse) > 0)
+		}
+	case cluster.Moved:
+		c.moveAnswered(event)
+	case cluster.Powered:
+		if h := c.hostNamed[event.Host]; h != nil {
+			c.powerAnswered(h, event)
+		}
+	case cluster.Arrived:
+		c.arrive(event.VM)
+	case cluster.Withdrawn:
+		c.withdraw(event.VM)
+	case *proposal:
+		if event.snapshot == c.thinking {
+			if !c.outdated {
+				c.adopt(event)
+			}
+			c.thinking, c.outdated = nil, false
+		}
+	}
+}
+
+func (c *consolidator) reported(h *host, measured bool) {
+	c.stir(h)
+	if h.State == cluster.HostLost || h.State == cluster.HostOff {
+		return
+	}
+	c.seenRunning(h)
+	if draining := h.state() == cluster.HostDrain; draining != h.drainSeen {
+		h.drainSeen, c.due, c.lastDeep = draining, replanMoves, -deepEvery
+	}
+	for _, v := range h.vms {
+		if measured && v.listed == h.listings {
+			v.measure()
+		}
+	}
+}
 
 // decide runs at the end of every step.
-func (c *consolidator) decide() {}
+func (c *consolidator) decide() {
+	if c.began.IsZero() {
+		c.began = c.now
+	}
+	c.watchSwitches()
+	c.advanceMoves()
+	// Forecasts stand still during a think, which reads their samples.
+	if c.thinking != nil || !c.land() {
+		return
+	}
+	if round := int((c.now.Sub(c.began) + c.interval/1000) / c.interval); round > c.round {
+		c.round = round
+		c.playRound()
+	}
+	switch {
+	case c.arrivalsDue:
+		c.think(c.snapshotArrivals(), (*snapshot).house)
+	case c.due == noThought:
+	case c.worthThinking():
+		s := c.snapshot(c.due)
+		c.due = noThought
+		c.think(s, (*snapshot).replan)
+	default:
+		c.due, c.current = noThought, nil
+	}
+}
 
-// wake asks for a host that is off, because a task is waiting for it.
-func (c *consolidator) wake(*host, string) {}
+func (c *consolidator) playRound() {
+	c.advanceForecasts()
+	c.retryArrivals()
+	for _, h := range c.hosts {
+		c.stir(h)
+	}
+	c.advanceMoves()
+	// A real cluster's first round comes before anything has been measured.
+	if c.simulated || c.round > 0 {
+		c.due = replanMoves
+	}
+}
 
-func (c *consolidator) record() ConsolidationRecord { return ConsolidationRecord{} }
+// worthThinking is false in a cluster of processes on hosts that stay on.
+func (c *consolidator) worthThinking() bool {
+	return c.simulated || slices.ContainsFunc(c.hosts, func(h *host) bool {
+		return h.Policy.Power || h.Off || h.Drain || slices.ContainsFunc(h.vms, (*vm).isGuest)
+	})
+}
 
-func (c *consolidator) restore(ConsolidationRecord) {}
+func (c *consolidator) think(s *snapshot, work func(*snapshot, context.Context) *proposal) {
+	c.thinking = s
+	c.order(cluster.Think(func(ctx context.Context) cluster.Event { return work(s, ctx) }))
+}
+
+// adopt acts on what a think has found, as far as the level allows.
+func (c *consolidator) adopt(p *proposal) {
+	if p.fruitless {
+		c.lastDeep = c.round
+	}
+	if p.replanned {
+		c.logNews(p)
+		c.current = p
+	}
+	if p.Level == Automatic && p.Verdict.Accepted && !c.paused {
+		c.enqueue(p)
+	}
+	c.adoptPlaces(p)
+	c.adoptPower(p)
+}
+
+// logNews logs why a plan is dropped and what blocks it, once and not in every round.
+func (c *consolidator) logNews(p *proposal) {
+	var known Plan
+	if c.current != nil {
+		known = c.current.Plan
+	}
+	if !p.Verdict.Accepted && p.ID != known.ID {
+		c.log("drop plan", p.ID, p.Verdict.Reason)
+	}
+	for _, block := range p.Blocked {
+		if !c.simulated && !slices.Contains(known.Blocked, block) {
+			c.log("blocked", block.Host, block.Reason)
+		}
+	}
+}
+
+// save has the record kept with this step's changes. A simulation never restarts.
+func (c *consolidator) save() { c.unsaved.consolidation = !c.simulated }
+
+func (c *consolidator) record() ConsolidationRecord {
+	record := ConsolidationRecord{Paused: c.paused, Spent: slices.Clone(c.spent), Saved: c.saved}
+	for m := range c.allMoves() {
+		if m.started() {
+			record.Intents = append(record.Intents, Intent{Move: m.Move, VM: m.vm.VM})
+		}
+	}
+	return record
+}
+
+func (c *consolidator) restore(record ConsolidationRecord) {
+	c.paused, c.spent, c.saved = record.Paused, record.Spent, record.Saved
+	for _, intent := range record.Intents {
+		c.resume(intent)
+	}
+	for _, h := range c.hosts {
+		if h.Policy.Switching != "" {
+			h.seen, c.switching = c.now, append(c.switching, h)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/snugvm/snug/internal/api"
 	"github.com/snugvm/snug/internal/bus"
 	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/driver/power"
 	"github.com/snugvm/snug/internal/store/ledger"
 )
 
@@ -28,6 +29,8 @@ type Config struct {
 	Control           control.Settings
 	// SpeaksFor gives, by monitor, patterns of the hosts that it may report besides the one of its own name.
 	SpeaksFor map[string][]string
+	// Power gives, by host, the way to switch it on and off.
+	Power map[string]power.Config
 	// Keep is how long ended tasks and logged actions are kept. The default is 90 days.
 	Keep time.Duration
 	// LocalUser is whose name the token in the data directory bears.
@@ -51,6 +54,8 @@ type Placer struct {
 	metrics *metrics
 	server  *http.Server
 	local   Local
+
+	switches map[string]power.Switch // by host
 
 	// mu guards what follows. The loop holds it until its commit is done, so nobody sees what a crash would undo.
 	mu          sync.Mutex
@@ -77,6 +82,9 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 		return nil, err
 	}
 	p := &Placer{config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{}), reported: make(chan struct{})}
+	if err := p.preparePower(); err != nil {
+		return nil, err
+	}
 	if p.ledger, err = ledger.Open(config.Dir); err != nil {
 		return nil, err
 	}
@@ -176,6 +184,7 @@ func (p *Placer) routes() *api.Server {
 	server := api.NewServer(p.tokens.authenticate, p.config.Log)
 	p.serveTasks(server)
 	p.serveHosts(server)
+	p.serveConsolidation(server)
 	p.serveModels(server)
 	p.tokens.serve(server)
 	api.Join.Serve(server, p.join)

@@ -11,4 +11,7 @@ type Policy struct {
 	Arrivals string
 	// Algorithm names the planner's heuristic.
 	Algorithm string `json:"algorithm"`
+	// Payback is the time in which the watts saved must repay the moves.
+	Payback      cluster.Seconds `json:"payback"`
+	MovesPerHour *int            `json:"moves_per_hour"`
 }

@@ -1,0 +1,289 @@
+package control
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/knapsack"
+	"github.com/snugvm/snug/internal/plan"
+	"github.com/snugvm/snug/internal/sim"
+)
+
+// emptyingPatience is how many hosts in a row may resist being emptied before a round gives up.
+var emptyingPatience = int(4.0)
+var reliefFit, emptyFit, useTry, evictBy = 0.0, 0.0, 1.0, 0.0
+
+// repacker changes a packing, one VM or one host at a time. Within a round a host either gives
+// VMs up or takes them, so its moves are safe in any order, and any of them may fail alone.
+type repacker struct {
+	*plan.Packing
+	s *snapshot
+
+	gave, took []bool // by host
+	// waste is each host's part of the objective at full load, for each unit of its size.
+	waste []float64
+	// targets are the hosts that may take VMs, the thriftiest first.
+	targets []int
+	largest []float64
+	budget  int
+	reasons map[string]string // by VM
+	// needed means that some move is not made to save energy, and so need not repay.
+	needed bool
+	// stuck are the hosts that stay overloaded, and the VMs that stay where they should not be.
+	stuckHosts, stuckVMs []int
+}
+
+func newRepacker(s *snapshot, p *plan.Packing) *repacker {
+	r := &repacker{
+		Packing: p, s: s, gave: make([]bool, len(s.Hosts)), took: make([]bool, len(s.Hosts)), waste: make([]float64, len(s.Hosts)),
+		largest: make([]float64, len(p.Dimensions())), budget: s.budget, reasons: map[string]string{},
+	}
+	asked := make([]float64, len(r.largest))
+	for host := range s.Hosts {
+		for d, usable := range p.Usable(host) {
+			r.largest[d], asked[d] = max(r.largest[d], usable), asked[d]+p.Load(host).Mean[d]
+		}
+	}
+	for vm := range s.VMs {
+		if p.HostOf(vm) == plan.Nowhere && len(s.Hosts) > 0 {
+			addTo(asked, p.Demand(vm, 0).Mean, 1)
+		}
+	}
+	weights := s.Cluster.Objective
+	for host := range s.Hosts {
+		machine := &s.Hosts[host]
+		// A host's size is the share of all the load that it could hold.
+		size := math.Inf(1)
+		for d, usable := range p.Usable(host) {
+			if asked[d] > 0 {
+				size = min(size, usable/asked[d])
+			}
+		}
+		price := weights.Watts*machine.Power.Watts(1) + weights.Cost*machine.Cost
+		if machine.AlwaysOn {
+			price -= weights.Watts*machine.Power.Watts(0) + weights.Cost*machine.Cost
+		}
+		if r.waste[host] = math.MaxFloat64; size > 0 {
+			r.waste[host] = price / size
+		}
+		if !s.closed[host] && (machine.State == cluster.HostUp || machine.State == cluster.HostOff) {
+			r.targets = append(r.targets, host)
+		}
+	}
+	slices.SortStableFunc(r.targets, func(a, b int) int { return cmp.Compare(r.waste[a], r.waste[b]) })
+	return r
+}
+
+// consolidate is the default policy.
+func (r *repacker) consolidate() {
+	for vm := range r.s.VMs {
+		if r.Misplaced(vm) {
+			r.mend(vm)
+		}
+	}
+	var overloaded []int
+	for _, host := range r.HostsOn() {
+		if r.Overloaded(host, r.s.evictZ) && !r.s.closed[host] && r.s.Hosts[host].State == cluster.HostUp {
+			overloaded = append(overloaded, host)
+		}
+	}
+	for _, host := range overloaded {
+		r.relieve(host)
+	}
+	r.emptyHosts()
+}
+
+// mend moves a VM off a host that drains, or where it breaks a rule. A drain is the operator's wish, and outside the budget.
+func (r *repacker) mend(vm int) {
+	source := r.HostOf(vm)
+	reason, draining := "it breaks a rule on "+r.s.Hosts[source].Name, r.s.Hosts[source].State == cluster.HostDrain
+	if draining {
+		reason = r.s.Hosts[source].Name + " is draining"
+	}
+	if !r.Movable(vm) || r.took[source] || !draining && r.budget == 0 || !r.shift(vm, reason) {
+		r.stuckVMs = append(r.stuckVMs, vm)
+	} else if !draining {
+		r.budget--
+	}
+}
+
+// relieve moves VMs off a host until it is safe: the least that cures it, or else the one that eases it most.
+func (r *repacker) relieve(host int) {
+	for r.Overloaded(host, r.s.evictZ) {
+		nothing := knapsack.Load{Mean: make([]float64, len(r.largest))}
+		reason := "relieves " + r.s.Hosts[host].Name + ", which is likely to be short of " +
+			r.Dimensions()[knapsack.Shortage(r.Usable(host), r.Load(host), nothing, r.s.evictZ)]
+		risk := r.Risk(host, r.s.evictZ)
+		vms := sortedBy(r.movableOn(host), func(vm int) float64 {
+			r.Take(vm)
+			defer r.Put(vm, host)
+			left := r.Risk(host, r.s.evictZ+evictBy*(r.s.admitZ-r.s.evictZ))
+			if r.Risk(host, r.s.evictZ) >= risk {
+				return math.Inf(1)
+			} else if left > 1 {
+				return left
+			}
+			return -left
+		})
+		if r.budget == 0 || !slices.ContainsFunc(vms[:min(len(vms), 2*emptyingPatience)], func(vm int) bool { return r.shift(vm, reason) }) {
+			r.stuckHosts = append(r.stuckHosts, host)
+			return
+		}
+		r.budget--
+	}
+}
+
+// shift makes a move that is needed, for which a host may be woken.
+func (r *repacker) shift(vm int, reason string) bool {
+	source := r.HostOf(vm)
+	r.Take(vm)
+	target := r.choose(vm, source, math.Inf(1), reliefFit)
+	if target == plan.Nowhere {
+		r.Put(vm, source)
+		return false
+	}
+	r.Put(vm, target)
+	r.gave[source], r.took[target], r.needed, r.reasons[r.s.VMs[vm].Name] = true, true, true, reason
+	return true
+}
+
+// emptyHosts empties those that do least for what they cost, while the others have room.
+func (r *repacker) emptyHosts() {
+	var candidates []int
+	for _, host := range r.HostsOn() {
+		if machine := &r.s.Hosts[host]; !machine.AlwaysOn && !r.s.closed[host] && machine.State != cluster.HostLost {
+			candidates = append(candidates, host)
+		}
+	}
+	room, failures := r.s.roomToGrow(r.Packing), 0
+	standby, _ := r.Standby()
+	for _, host := range sortedBy(candidates, func(host int) float64 { return r.Risk(host, r.Z) / max(r.waste[host], math.SmallestNonzeroFloat32) }) {
+		vms := r.movableOn(host)
+		if r.took[host] || len(vms) == 0 || len(vms) < len(r.VMsOn(host)) || len(vms) > r.budget || !room.allows(r.Usable(host)) {
+			continue
+		}
+		if r.empty(host, vms, len(standby)) {
+			addTo(room, r.Usable(host), -1)
+			failures = 0
+		} else if failures++; failures >= emptyingPatience+len(candidates)/100 {
+			return
+		}
+	}
+}
+
+// empty moves all of a host's VMs or none. It wakes only a host that wastes less.
+func (r *repacker) empty(host int, vms []int, standby int) bool {
+	gain := 0.0
+	for _, vm := range r.largestFirst(vms) {
+		r.Take(vm)
+		gain += r.Added(vm, host)
+	}
+	placed := 0
+	for _, vm := range vms {
+		target := r.choose(vm, host, r.waste[host], emptyFit)
+		if target == plan.Nowhere {
+			break
+		}
+		gain -= r.Added(vm, target)
+		r.Put(vm, target)
+		placed++
+	}
+	if placed == len(vms) && gain > 0 {
+		if after, fatal := r.Standby(); fatal == nil && len(after) <= standby {
+			reason := "empties " + r.s.Hosts[host].Name + r.s.saving(host)
+			for _, vm := range vms {
+				r.took[r.HostOf(vm)], r.reasons[r.s.VMs[vm].Name] = true, reason
+			}
+			r.gave[host], r.budget = true, r.budget-len(vms)
+			return true
+		}
+	}
+	for _, vm := range vms {
+		r.Put(vm, host)
+	}
+	return false
+}
+
+// choose returns a host for a VM that has none: of the thriftiest that are on and admit it, the
+// tightest fit; or else the thriftiest empty one that wastes less than a limit.
+func (r *repacker) choose(vm, source int, wasteLimit, spread float64) int {
+	var refused []int
+	usable := func(host int) bool {
+		return host != source && !r.gave[host] && r.Admits(vm, host) && !slices.Contains(refused, host)
+	}
+	for len(refused) < 8 {
+		best, bestRisk := plan.Nowhere, math.Inf(-1)
+		for _, host := range r.targets {
+			if best != plan.Nowhere && r.waste[host] > r.waste[best] {
+				break
+			}
+			if r.On(host) && usable(host) {
+				risk := r.Risk(host, r.Z)
+				if spread > 0 {
+					risk = -risk
+				}
+				if risk > bestRisk {
+					best, bestRisk = host, risk
+				}
+			}
+		}
+		if best == plan.Nowhere {
+			break
+		}
+		if r.withstands(vm, best) {
+			return best
+		}
+		refused = append(refused, best)
+	}
+	for _, state := range []cluster.HostState{cluster.HostUp, cluster.HostOff} {
+		for _, host := range r.targets {
+			if r.waste[host] < wasteLimit && !r.On(host) && (r.s.Instant || r.s.Hosts[host].State == state) && usable(host) && r.withstands(vm, host) {
+				return host
+			}
+		}
+	}
+	return plan.Nowhere
+}
+
+// withstands has the simulator play the host's recent load with the VM's on top, which shows if they peak together.
+func (r *repacker) withstands(vm, host int) bool {
+	if useTry == 0 {
+		return true
+	}
+	if len(r.s.usage[vm]) == 0 {
+		return true
+	}
+	trial := r.s.trial([]int{host}, r.VMsOn)
+	r.s.addToTrial(&trial, vm, "")
+	trial.Placements = map[string]string{r.s.VMs[vm].Name: r.s.Hosts[host].Name}
+	return sim.Try(trial).Accepted
+}
+
+func (r *repacker) movableOn(host int) []int {
+	return slices.DeleteFunc(slices.Clone(r.VMsOn(host)), func(vm int) bool { return !r.Movable(vm) })
+}
+
+func (r *repacker) largestFirst(vms []int) []int {
+	return sortedBy(vms, func(vm int) float64 { return -knapsack.LargestShare(r.Demand(vm, 0).Mean, r.largest) })
+}
+
+// sortedBy orders indices in place by a rising key, and leaves out those whose key is infinite.
+func sortedBy(indices []int, key func(int) float64) []int {
+	type keyed struct {
+		key   float64
+		index int
+	}
+	all := make([]keyed, 0, len(indices))
+	for _, index := range indices {
+		if key := key(index); !math.IsInf(key, 1) {
+			all = append(all, keyed{key, index})
+		}
+	}
+	slices.SortFunc(all, func(a, b keyed) int { return cmp.Or(cmp.Compare(a.key, b.key), a.index-b.index) })
+	for i := range all {
+		indices[i] = all[i].index
+	}
+	return indices[:len(all)]
+}
