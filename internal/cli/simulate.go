@@ -42,10 +42,7 @@ func simulateCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = flags.simulate(command, scenario); err != nil && len(arguments) > 0 {
-				return fmt.Errorf("%s: %w", arguments[0], err)
-			}
-			return err
+			return flags.simulate(command, scenario)
 		},
 	}
 	set := command.Flags()
@@ -81,7 +78,7 @@ func (f *simulateFlags) simulate(command *cobra.Command, scenario *clusterfile.S
 		if f.history != "" {
 			return errors.New("--history is for one simulation, not a comparison")
 		}
-		return compare(command, &scenario.Scenario, variants, f.seeds)
+		return compare(command, scenario, variants, f.seeds)
 	}
 
 	scenario.Settings = variants[0].Settings
@@ -89,7 +86,7 @@ func (f *simulateFlags) simulate(command *cobra.Command, scenario *clusterfile.S
 	bar := newProgress(steps, "simulating")
 	options := sim.Options{Progress: func(share float64) { _ = bar.Set(int(share * steps)) }}
 	result, err := withHistory(f.history, options, func(options sim.Options) (*sim.Result, error) {
-		return runScenario(command.Context(), &scenario.Scenario, options)
+		return runScenario(command.Context(), scenario, options)
 	})
 	if err = errors.Join(err, bar.Finish()); err != nil {
 		return err
@@ -113,12 +110,15 @@ func spareMemory(scenario *sim.Scenario) {
 	}
 }
 
-func runScenario(ctx context.Context, scenario *sim.Scenario, options sim.Options) (*sim.Result, error) {
-	controller, err := newController(scenario)
-	if err != nil {
-		return nil, err
+func runScenario(ctx context.Context, scenario *clusterfile.Scenario, options sim.Options) (result *sim.Result, err error) {
+	controller, err := newController(&scenario.Scenario)
+	if err == nil {
+		result, err = sim.Run(ctx, &scenario.Scenario, controller, options)
 	}
-	return sim.Run(ctx, scenario, controller, options)
+	if err != nil && scenario.Path != "" {
+		err = fmt.Errorf("%s: %w", scenario.Path, err)
+	}
+	return result, err
 }
 
 // variants returns each combination of the settings that are asked for.

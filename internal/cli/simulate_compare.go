@@ -37,7 +37,7 @@ type seededRun struct {
 	sim.Summary
 }
 
-func compare(command *cobra.Command, scenario *sim.Scenario, variants []clusterfile.Variant, seeds int) error {
+func compare(command *cobra.Command, scenario *clusterfile.Scenario, variants []clusterfile.Variant, seeds int) error {
 	if seeds < 1 || seeds > maxSeeds {
 		return fmt.Errorf("--seeds must be from 1 to %d", maxSeeds)
 	}
@@ -57,7 +57,7 @@ func compare(command *cobra.Command, scenario *sim.Scenario, variants []clusterf
 				seeded.Seed += uint64(n)
 				result, err := runScenario(ctx, &seeded, sim.Options{})
 				if err != nil {
-					return fmt.Errorf("%s, seed %d: %w", contenders[i].Name, seeded.Seed, err)
+					return fmt.Errorf("%w (%s, seed %d)", err, contenders[i].Name, seeded.Seed)
 				}
 				contenders[i].Runs[n] = seededRun{seeded.Seed, result.Summary}
 				return bar.Add(1)

@@ -32,6 +32,7 @@ func (f *simulateFlags) readScenario(command *cobra.Command, paths []string) (*c
 		if err != nil {
 			return nil, err
 		}
+		file.Scenario.Path = paths[0]
 		return &file.Scenario, nil
 	}
 	seconds, err := format.ParseIn(format.Seconds, f.last)

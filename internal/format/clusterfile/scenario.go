@@ -16,6 +16,8 @@ const MaxTasks = 5_000_000
 // Scenario is a cluster file as the simulator sees it.
 type Scenario struct {
 	sim.Scenario
+	// Path is for messages about the scenario as a whole. Whoever read the file may set it.
+	Path string
 	// Variants are other settings, to be compared with each other.
 	Variants []Variant
 	// Notes say what was left out of the traces.
