@@ -19,6 +19,9 @@ const (
 	minLevelRuns = 2
 )
 
+// leastDeviation keeps a parameter that has barely varied from being blown up to look as if it had.
+const leastDeviation = 0.02
+
 // encoding turns a task's parameters and host type into a net's inputs: the
 // numbers, then the levels, then the host types, then a constant 1.
 type encoding struct {
@@ -76,8 +79,7 @@ func newEncoding(records []*record, withHostTypes bool) encoding {
 		e.Levels = append(e.Levels, levelInputs(name, levels[name], len(records))...)
 		if values := logs[name]; len(values) > 0 {
 			mean, deviation := stat.PopMeanStdDev(values, nil)
-			// A parameter that has barely varied is not blown up to look as if it had.
-			e.Numbers = append(e.Numbers, numberInput{name, mean, math.Hypot(deviation, T("mindev", 0.02)), floats.Min(values), floats.Max(values)})
+			e.Numbers = append(e.Numbers, numberInput{name, mean, math.Hypot(deviation, leastDeviation), floats.Min(values), floats.Max(values)})
 		}
 	}
 	e.Numbers = commonest(e.Numbers, maxNumbers, func(n numberInput) float64 { return float64(len(logs[n.Name])) })

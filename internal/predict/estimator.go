@@ -16,13 +16,12 @@ type estimator struct {
 
 // task is a configuration as one fit sees it.
 type task struct {
-	hash   uint64
+	configuration
 	inputs []float64
 	// place locates it among other tasks: its inputs from parameters, not held to the range seen.
-	place  []float64
-	growth float64
-	// outside is how far it lies beyond the range seen, as a logarithm.
-	outside float64
+	place []float64
+	// outside is how far it lies above the range seen, and growth what that adds. Both are logarithms.
+	outside, growth float64
 }
 
 // precedent is a run, and how far off the net that never saw it is.
@@ -32,22 +31,32 @@ type precedent struct {
 	outside  float64
 	expected float64 // on a typical host type
 	residual float64 // before allowing for its host type
+	// superseded marks a killed run that says nothing more: it was rerun, or more is expected anyway.
+	superseded bool
 }
 
 // killedShortfall is how much more than its limit a killed run is taken to need, until a rerun shows.
 var killedShortfall = math.Log(1.5)
 
-// precedentsKept is how far back an estimator looks. Memory looks furthest, as its rare peaks cost most.
-func precedentsKept(q quantity) int {
+// reach says which precedents count.
+type reach struct {
+	kept int
+	// A precedent's weight is halved by this distance, in deviations of the inputs, and by this many runs since.
+	distance, age float64
+}
+
+// reach is both further and sharper for memory: its rare peaks cost most, and similar runs repeat it closely.
+func (q quantity) reach() reach {
 	if q == memory {
-		return int(T("kept", 600))
+		return reach{kept: 600, distance: 0.15, age: 5}
 	}
-	return int(T("kept2", 64))
+	return reach{kept: 100, distance: nearDistance, age: 30}
 }
 
 func newEstimator(f *fit, q quantity, records []*record) *estimator {
-	e := &estimator{fit: f, quantity: q}
-	for _, record := range last(knowing(records, q), precedentsKept(q)) {
+	records = last(knowing(records, q), q.reach().kept)
+	e := &estimator{fit: f, quantity: q, precedents: make([]precedent, 0, len(records))}
+	for _, record := range records {
 		e.observe(record)
 	}
 	return e
@@ -55,7 +64,7 @@ func newEstimator(f *fit, q quantity, records []*record) *estimator {
 
 func (f *fit) taskOf(c configuration) task {
 	inputs, beyond := f.Encoding.encode(c)
-	t := task{hash: c.hash, inputs: inputs, place: slices.Clone(inputs[:f.Encoding.params()]), growth: f.growth(beyond)}
+	t := task{configuration: c, inputs: inputs, place: slices.Clone(inputs[:f.Encoding.params()]), growth: f.growth(beyond)}
 	for i, excess := range beyond {
 		t.place[i] += excess / f.Encoding.Numbers[i].Deviation
 		t.outside += max(excess, 0)
@@ -67,7 +76,7 @@ func (f *fit) precedentOf(r *record, q quantity) precedent {
 	t := f.taskOf(r.configuration)
 	f.Encoding.setHostType(t.inputs, r.hostType)
 	expected := f.output(r.fold, t.inputs) + t.growth
-	return precedent{r, t.place, t.outside, expected, r.amounts[q] - expected}
+	return precedent{record: r, place: t.place, outside: t.outside, expected: expected, residual: r.amounts[q] - expected}
 }
 
 func (e *estimator) observe(r *record) {
@@ -77,47 +86,84 @@ func (e *estimator) observe(r *record) {
 	next := e.precedentOf(r, e.quantity)
 	if r.killed {
 		next.residual += killedShortfall
-	} else if e.quantity == memory {
-		// A rerun that succeeded replaces the guess, so that limits do not feed back into sizes.
-		for i := range last(e.precedents, rerunWindow) {
-			if earlier := &last(e.precedents, rerunWindow)[i]; earlier.killed && earlier.hash == r.hash && earlier.amounts[memory] <= r.amounts[memory]+0.05 {
-				earlier.residual = math.Inf(-1)
-			}
+		next.superseded = next.residual < 0
+	}
+	// A rerun that succeeded replaces the guess, so that limits do not feed back into sizes.
+	for i := range e.precedents {
+		if earlier := &e.precedents[i]; earlier.killed && r.settles(earlier.record) {
+			earlier.superseded = true
 		}
 	}
-	e.precedents = last(append(e.precedents, next), precedentsKept(e.quantity))
+	e.precedents = last(append(e.precedents, next), e.quantity.reach().kept)
 }
 
-// rerunWindow is how many runs may pass between a kill and its rerun.
-const rerunWindow = 200
+const (
+	// nearDistance halves what a precedent adds to a task's support.
+	nearDistance = 0.3
+	// twinWeight is added for the very same parameters.
+	twinWeight = 5
+	// evenShare of the weight is spread over all precedents alike, and more where support is thin.
+	evenShare   = 0.05
+	thinSupport = 0.2
+)
 
-// superseded reports whether a killed run says nothing more: it was rerun, or more is expected anyway.
-func (p *precedent) superseded() bool { return p.killed && p.residual < 0 }
-
-// weigh returns a scenario for each precedent: its residual, and a weight that favours the recent and the similar.
-func (e *estimator) weigh(t *task, precedents []precedent, speeds calib.Speeds, into scenarios) scenarios {
-	near, patience, even := 1/(T("near", 0.3)*T("near", 0.3)), 1/T("age", 20), T("even", 0.05)
-	total := 0.0
+// weigh returns a scenario for each precedent: its residual, with a weight that favours
+// the recent and the similar. The support is roughly how many of them are near the task.
+func (e *estimator) weigh(t *task, speeds calib.Speeds) (all scenarios, support float64) {
+	all = make(scenarios, 0, len(e.precedents))
 	var hostType word
-	onHostType := 0.0
-	for i := range precedents {
-		p := &precedents[i]
-		if p.superseded() {
+	total, onHostType := 0.0, 0.0
+	reach := e.quantity.reach()
+	perSquare, perRun := 1/(reach.distance*reach.distance), 1/reach.age
+	for i := range e.precedents {
+		p := &e.precedents[i]
+		if p.superseded {
 			continue
-		}
-		distance := 0.0
-		for j, value := range t.place {
-			distance += (value - p.place[j]) * (value - p.place[j])
 		}
 		if e.Slowing != 0 && p.hostType != hostType {
 			hostType, onHostType = p.hostType, e.onHostType(p.hostType.Value(), speeds)
 		}
-		weight := 1 / ((1 + min(distance*near, 1e12)) * (1 + float64(len(precedents)-1-i)*patience))
-		into = append(into, scenario{p.residual - onHostType, weight, p.fold})
+		squared := 0.0
+		for j, value := range p.place[:len(t.place)] {
+			squared += (value - t.place[j]) * (value - t.place[j])
+		}
+		support += 1 / (1 + squared*(1/(nearDistance*nearDistance)))
+		weight := 1 / (1 + squared*perSquare)
+		if p.hash == t.hash {
+			weight += twinWeight
+		}
+		weight /= 1 + float64(len(e.precedents)-1-i)*perRun
+		all = append(all, scenario{p.residual - onHostType, weight, p.fold})
 		total += weight
 	}
-	for i := range into {
-		into[i].weight = into[i].weight/total*(1-even) + even/float64(len(into))
+	even := min(evenShare+thinSupport/(thinSupport+support), 1)
+	scale, each := (1-even)/total, even/float64(len(all))
+	for i := range all {
+		all[i].weight = all[i].weight*scale + each
 	}
-	return into
+	return all, support
+}
+
+// measured reports whether any precedent is more than a lower bound.
+func (e *estimator) measured() bool {
+	return slices.ContainsFunc(e.precedents, func(p precedent) bool { return !p.killed })
+}
+
+// fewShapes is the most combinations of texts that an image has if a new one is to be a surprise.
+// With more, as when a text names each sample, the residuals already show what a new one means.
+const fewShapes = 4
+
+// surprisedBy reports whether a task has a text, or lacks a parameter, as no precedent did.
+func (e *estimator) surprisedBy(t *task) bool {
+	seen := make([]uint64, 0, fewShapes+1)
+	for i := range slices.Backward(e.precedents) {
+		shape := e.precedents[i].shape
+		if !slices.Contains(seen, shape) {
+			seen = append(seen, shape)
+		}
+		if shape == t.shape || len(seen) > fewShapes {
+			return false
+		}
+	}
+	return true
 }

@@ -64,7 +64,7 @@ func slowing(records []*record, q quantity) float64 {
 		switch {
 		case record.service:
 		case record.knows(cores):
-			busy += min(math.Exp(record.amounts[cores])*T("busy", 1.25), 1)
+			busy += min(math.Exp(record.amounts[cores])*1.25, 1)
 		default:
 			busy++
 		}
@@ -87,25 +87,12 @@ func (f *fit) normalised(records []*record, q quantity) []float64 {
 // trainedFit adds nets to a [plainFit], if there are enough runs.
 func trainedFit(ctx context.Context, records []*record, q quantity, speeds calib.Speeds, seed uint64) (*fit, error) {
 	f := plainFit(records, q, speeds)
-	l := &lesson{columns: make([][]float64, f.Encoding.width()), targets: f.normalised(records, q), knee: T("knee", 0.1)}
-	rows, measured := make([][]float64, len(records)), 0
-	for run, record := range records {
-		rows[run], _ = f.Encoding.encode(record.configuration)
-		f.Encoding.setHostType(rows[run], record.hostType)
-		for input, value := range rows[run] {
-			l.columns[input] = append(l.columns[input], value)
-		}
-		l.targets[run] = (l.targets[run] - f.Mean) / f.Deviation
-		l.atLeast, l.fold = append(l.atLeast, record.killed), append(l.fold, record.fold)
-		if !record.killed {
-			measured++
-		}
-	}
-	if measured < minNetRuns {
+	if measured := slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return r.killed }); len(measured) < minNetRuns {
 		return f, nil
 	}
+	l, rows := f.lessonOf(records, q)
 	var err error
-	f.Nets, err = train(ctx, l, hiddenUnits(f.Encoding.width()-1, len(records)), rand.New(rand.NewPCG(seed, uint64(q))))
+	f.Nets, err = train(ctx, l, hiddenUnits(f.Encoding.width()-1, len(rows)), maxSteps[q], rand.New(rand.NewPCG(seed, uint64(q))))
 	if err != nil {
 		return nil, err
 	}
@@ -113,10 +100,13 @@ func trainedFit(ctx context.Context, records []*record, q quantity, speeds calib
 	return f, nil
 }
 
+// steepestPower is that of a dense solver's time in the order of its matrix.
+const steepestPower = 3
+
 // measureEdges reads the slopes off the nets, over the outer part of each number's range.
 func (f *fit) measureEdges(rows [][]float64, q quantity) {
 	for input, number := range f.Encoding.Numbers {
-		span := min((number.High-number.Low)*T("espan", 0.5), T("emax", 1.1))
+		span := min((number.High-number.Low)/2, math.Log(3))
 		slope := func(edge, inward, prior float64) float64 {
 			outer := (edge - number.Mean) / number.Deviation
 			nearest := commonest(slices.Clone(rows), 8, func(row []float64) float64 { return -math.Abs(row[input] - outer) })
@@ -129,11 +119,13 @@ func (f *fit) measureEdges(rows [][]float64, q quantity) {
 				rise -= f.mean(row) / float64(len(nearest))
 			}
 			// Over a short span the nets show little, and the prior stands.
-			doubt := T("edoubt", 0.01)
+			const doubt = 0.01
 			return (-rise*inward + prior*doubt) / (inward*inward + doubt)
 		}
-		above, below := slope(number.High, -span, f.Edges[input].Above*T("eprior", 0.5)), slope(number.Low, span, 0)
-		f.Edges[input] = edges{min(max(below, -1), 1), min(max(above, -1), T("eslope", 3))}
+		// The prior is halfway between no effect and the most that the amounts' own spread allows.
+		prior := f.Edges[input].Above * min(f.Deviation/number.Deviation, 1) / 2
+		above, below := slope(number.High, -span, prior), slope(number.Low, span, 0)
+		f.Edges[input] = edges{min(max(below, -1), 1), min(max(above, -1), steepestPower)}
 		if q != runtime {
 			// Sizes grow beyond what has been seen, but never shrink on trust.
 			f.Edges[input] = edges{min(f.Edges[input].Below, 0), max(f.Edges[input].Above, 0)}
@@ -167,7 +159,7 @@ func (f *fit) growth(beyond []float64) float64 {
 		switch edges := f.Edges[i]; {
 		case excess < 0:
 			total += edges.Below * excess
-		case excess > 0 && edges.Above > 0 && edges.Above < 1 && T("affine", 1) == 1:
+		case excess > 0 && edges.Above > 0 && edges.Above < 1:
 			// A gentle slope is usually a fixed part plus a proportional one, which takes over further out.
 			total += math.Log1p(edges.Above * math.Expm1(excess))
 		default:

@@ -1,7 +1,6 @@
 package predict
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -10,25 +9,6 @@ import (
 
 // folds is the number of nets in a model. Each leaves out the runs of its own fold.
 const folds = 5
-
-// lesson is a standardised training set.
-type lesson struct {
-	columns [][]float64 // an input each, with a value for each run
-	targets []float64
-	atLeast []bool // the target is only a lower bound
-	fold    []uint8
-	// knee is the error at which the loss turns from squared to absolute, so that outliers do little harm.
-	knee float64
-}
-
-// errorOf returns the error of a net's output on a run, and the weight of its square in the loss.
-func (l *lesson) errorOf(fold, run int, output float64) (difference, weight float64) {
-	difference = output - l.targets[run]
-	if int(l.fold[run]) == fold || l.atLeast[run] && difference > 0 {
-		return 0, 0
-	}
-	return difference, 1 / math.Sqrt(l.knee*l.knee+difference*difference)
-}
 
 // graph is the gorgonia graph of all the folds' nets, which one run of the
 // machine takes from their weights to their losses and gradients.
@@ -40,7 +20,7 @@ type graph struct {
 
 	// Each of these holds the folds one after another.
 	weights, readout []float64
-	hidden, slopes   []float64 // for each unit and then the skip path, a value for each run
+	hidden, slopes   []float64 // for each unit and then the skip path, a value for each point
 	outputs, losses  []float64
 
 	machine   gorgonia.VM
@@ -48,12 +28,12 @@ type graph struct {
 }
 
 func newGraph(l *lesson, units int) (*graph, error) {
-	runs, rows := len(l.targets), folds*(units+1)
+	points, rows := l.points(), folds*(units+1)
 	g := &graph{
 		lesson: l, units: units,
 		weights: make([]float64, rows*len(l.columns)), readout: make([]float64, folds*units),
-		hidden: make([]float64, rows*runs), slopes: make([]float64, rows*runs),
-		outputs: make([]float64, folds*runs), losses: make([]float64, folds),
+		hidden: make([]float64, rows*points), slopes: make([]float64, rows*points),
+		outputs: make([]float64, folds*points), losses: make([]float64, folds),
 	}
 	expression := gorgonia.NewGraph()
 	variable := func(name string, values []float64) *gorgonia.Node {
@@ -98,8 +78,8 @@ func (g *graph) gradient(fold int) net {
 
 func part(values []float64, index, size int) []float64 { return values[index*size : (index+1)*size] }
 
-// ofRuns returns one row of a vector that has a value for each run in every row.
-func (g *graph) ofRuns(values []float64, row int) []float64 { return part(values, row, len(g.targets)) }
+// ofPoints returns one row of a vector that has a value for each point in every row.
+func (g *graph) ofPoints(values []float64, row int) []float64 { return part(values, row, g.points()) }
 
 // activeFolds yields the nets that are still learning.
 func (g *graph) activeFolds(yield func(fold int) bool) {
@@ -129,25 +109,25 @@ func (g *graph) share(readout []float64, fold, unit int) float64 {
 
 func (g *graph) hiddenLayer(hidden []float64, operands [][]float64) {
 	g.eachUnit(func(_, unit, row int) {
-		sums, slopes := g.ofRuns(hidden, row), g.ofRuns(g.slopes, row)
+		sums, slopes := g.ofPoints(hidden, row), g.ofPoints(g.slopes, row)
 		clear(sums)
 		for input, weight := range part(operands[0], row, len(g.columns)) {
 			floats.AddScaled(sums, weight, g.columns[input])
 		}
-		for run, sum := range sums {
+		for point, sum := range sums {
 			if unit == g.units {
-				slopes[run] = 1
+				slopes[point] = 1
 			} else {
-				sums[run], slopes[run] = activate(unit, sum)
+				sums[point], slopes[point] = activate(unit, sum)
 			}
 		}
 	})
 }
 
 func (g *graph) weightsGradient(gradient []float64, operands [][]float64) {
-	ofSums := make([]float64, len(g.targets))
+	ofSums := make([]float64, g.points())
 	g.eachUnit(func(_, _, row int) {
-		floats.MulTo(ofSums, g.ofRuns(operands[1], row), g.ofRuns(g.slopes, row))
+		floats.MulTo(ofSums, g.ofPoints(operands[1], row), g.ofPoints(g.slopes, row))
 		for input, column := range g.columns {
 			gradient[row*len(g.columns)+input] = floats.Dot(ofSums, column)
 		}
@@ -157,20 +137,20 @@ func (g *graph) weightsGradient(gradient []float64, operands [][]float64) {
 func (g *graph) outputLayer(outputs []float64, operands [][]float64) {
 	clear(outputs)
 	g.eachUnit(func(fold, unit, row int) {
-		floats.AddScaled(g.ofRuns(outputs, fold), g.share(operands[1], fold, unit), g.ofRuns(operands[0], row))
+		floats.AddScaled(g.ofPoints(outputs, fold), g.share(operands[1], fold, unit), g.ofPoints(operands[0], row))
 	})
 }
 
 func (g *graph) hiddenGradient(gradient []float64, operands [][]float64) {
 	g.eachUnit(func(fold, unit, row int) {
-		floats.ScaleTo(g.ofRuns(gradient, row), g.share(operands[1], fold, unit), g.ofRuns(operands[2], fold))
+		floats.ScaleTo(g.ofPoints(gradient, row), g.share(operands[1], fold, unit), g.ofPoints(operands[2], fold))
 	})
 }
 
 func (g *graph) readoutGradient(gradient []float64, operands [][]float64) {
 	g.eachUnit(func(fold, unit, row int) {
 		if unit < g.units {
-			gradient[fold*g.units+unit] = floats.Dot(g.ofRuns(operands[0], row), g.ofRuns(operands[2], fold))
+			gradient[fold*g.units+unit] = floats.Dot(g.ofPoints(operands[0], row), g.ofPoints(operands[2], fold))
 		}
 	})
 }
@@ -178,21 +158,20 @@ func (g *graph) readoutGradient(gradient []float64, operands [][]float64) {
 // loss is the pseudo-Huber loss of each net.
 func (g *graph) loss(losses []float64, operands [][]float64) {
 	for fold := range g.activeFolds {
-		losses[fold] = 0
-		for run, output := range g.ofRuns(operands[0], fold) {
-			if _, weight := g.errorOf(fold, run, output); weight > 0 {
-				losses[fold] += 1/weight - g.knee
-			}
-		}
+		total := 0.0
+		g.eachError(fold, g.ofPoints(operands[0], fold), func(_ int, difference, weight float64) {
+			total += (knee*knee+difference*difference)*weight - knee
+		})
+		losses[fold] = total
 	}
 }
 
 func (g *graph) outputsGradient(gradient []float64, operands [][]float64) {
+	clear(gradient)
 	for fold := range g.activeFolds {
-		ofFold := g.ofRuns(gradient, fold)
-		for run, output := range g.ofRuns(operands[0], fold) {
-			difference, weight := g.errorOf(fold, run, output)
-			ofFold[run] = operands[1][fold] * difference * weight
-		}
+		ofFold := g.ofPoints(gradient, fold)
+		g.eachError(fold, g.ofPoints(operands[0], fold), func(point int, difference, weight float64) {
+			ofFold[point] += operands[1][fold] * difference * weight
+		})
 	}
 }

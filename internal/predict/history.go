@@ -1,7 +1,6 @@
 package predict
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -40,25 +39,10 @@ type history struct {
 	records []*record // oldest first
 	// runs counts all of the user's runs that taught it something, and starterRuns the others.
 	runs, starterRuns int
-	nextFold          uint8
 	// estimators belong to Model. They are built when first needed, so that loading runs is quick.
 	estimators *[quantities]*estimator
 	// training is held throughout a refit, without the predictor's lock.
 	training sync.Mutex
-}
-
-// foldFor spreads runs evenly over the folds, and keeps those with the same parameters together,
-// so that a residual tells how the nets do on a task that is new to them.
-func (h *history) foldFor(r *record) uint8 {
-	if T("group", 0) == 1 {
-		for _, earlier := range slices.Backward(h.records) {
-			if earlier.hash == r.hash {
-				return earlier.fold
-			}
-		}
-	}
-	h.nextFold = (h.nextFold + 1) % folds
-	return h.nextFold
 }
 
 func (h *history) add(r *record) {
@@ -113,12 +97,14 @@ func (h *history) kind() cluster.Model {
 
 // source returns the history's best knowledge of a quantity.
 func (h *history) source(q quantity, speeds calib.Speeds) source {
-	if h.estimators != nil && h.estimators[q] != nil && len(h.estimators[q].precedents) > 0 && h.trainable() {
+	if h.estimators != nil && h.estimators[q] != nil && h.estimators[q].measured() && h.trainable() {
 		return source{h.estimators[q], h.kind()}
 	}
-	// A quantity that the model lacks can only have been measured since its refit.
-	if records := knowing(last(h.records, max(h.runs-h.RefitRuns, MinRuns)), q); len(records) > 0 && h.Image != "" {
-		return source{newEstimator(plainFit(records, q, speeds), q, records), cluster.ModelHistory}
+	// A quantity that the model lacks can only have been measured lately.
+	if records := knowing(last(h.records, 2*MinRuns), q); len(records) > 0 && h.Image != "" {
+		if e := newEstimator(plainFit(records, q, speeds), q, records); e.measured() {
+			return source{e, cluster.ModelHistory}
+		}
 	}
 	return source{}
 }

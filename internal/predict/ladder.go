@@ -14,13 +14,13 @@ type survival struct {
 	size, chance [sizes]float64
 }
 
-// survivalOf smooths scenarios with a heavy-tailed kernel of the given width.
+// survivalOf smooths scenarios with a heavy-tailed kernel of the given width: Student's t with two degrees of freedom.
 func survivalOf(all scenarios, median, width float64) *survival {
 	highest := median
 	for _, scenario := range all {
 		highest = max(highest, scenario.value)
 	}
-	span := highest - median + T("span", 6)*width
+	span := highest - median + 6*width
 
 	// Scenarios between two grid points act as one, at their mean. So do all those below the median.
 	var bins [gridSizes + 1]scenario
@@ -45,7 +45,6 @@ func survivalOf(all scenarios, median, width float64) *survival {
 		}
 		s.size[i] = math.Exp(median + above[i])
 	}
-	nu := T("nu", 2)
 	for _, bin := range bins {
 		if bin.weight == 0 {
 			continue
@@ -53,24 +52,18 @@ func survivalOf(all scenarios, median, width float64) *survival {
 		centre, scale := bin.value/bin.weight, 1/width
 		for i := range above {
 			t := (above[i] - centre) * scale
-			if nu == 2 {
-				s.chance[i] += bin.weight * (0.5 - 0.5*t/math.Sqrt(2+t*t))
-			} else {
-				u := t / math.Sqrt(4+t*t)
-				s.chance[i] += bin.weight * (0.5 - 0.25*u*(3-u*u))
-			}
+			s.chance[i] += bin.weight * (0.5 - 0.5*t/math.Sqrt(2+t*t))
 		}
 	}
 	return &s
 }
 
 // ladder returns the sizes to try in turn that waste least on average. An attempt that
-// fails wastes all that it was given, and is charged that many times the median besides.
+// fails wastes all that it was given, and pays the charge besides.
 func (s *survival) ladder(charge float64) []float64 {
 	// cost[i] is what is still to pay, over all scenarios, once size i has been given.
 	var cost [sizes]float64
 	var next [sizes]int
-	charge *= s.size[0]
 	cheapest := func(from int, chance float64) (best int, least float64) {
 		least = math.Inf(1)
 		for i := from; i < sizes; i++ {

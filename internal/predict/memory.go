@@ -2,8 +2,7 @@ package predict
 
 import (
 	"math"
-
-	"github.com/snugvm/snug/internal/cluster"
+	"slices"
 )
 
 // attempts is how many memory sizes a prediction lists: the first, and the retries.
@@ -14,95 +13,136 @@ var leastRetryStep = [attempts]float64{1, 1.1, 1.5, 2}
 
 const (
 	// memorySlack covers what differs between two runs of the very same task.
-	memorySlack = 2 << 20
+	memorySlack = 1 << 20
 	leastMemory = 8 << 20
-	// lastResortMemory is given where nothing at all is known, and is the least given on general knowledge alone.
-	lastResortMemory = 1 << 30
-	memoryStep       = 64 << 10
+	memoryStep  = 64 << 10
+	// generalMemory is the least that is given to an image that has never been measured.
+	generalMemory = 1 << 30
 )
 
-// outputs returns what each fold's net expects of a task.
-func (f *fit) outputs(t *task) (outputs [folds]float64) {
-	for fold := range outputs {
-		outputs[fold] = f.output(uint8(fold), t.inputs) + t.growth
-	}
-	return outputs
-}
-
-// memoryLadder returns the sizes to try in turn, for an estimator with trained nets.
-func (e *estimator) memoryLadder(t *task, outputs [folds]float64, precedents []precedent, repeatable bool) []float64 {
-	all := e.weigh(t, precedents, nil, make(scenarios, 0, len(precedents)))
-	largest, mostExpected, furthest := math.Inf(-1), math.Inf(-1), 0.0
-	for i := range precedents {
-		if p := &precedents[i]; !p.superseded() {
-			largest, mostExpected, furthest = max(largest, p.expected+p.residual), max(mostExpected, p.expected), max(furthest, p.outside)
-		}
-	}
-	mean := 0.0
-	for _, output := range outputs {
-		mean += output / folds
-	}
-	// No scenario passes the largest peak, except as far as this task is expected to pass all before it.
-	ceiling := largest + max(mean-mostExpected, t.growth*T("capgrow", 0), 0) + T("capadd", 0)
-	cv := T("cv", 1)
-	for i := range all {
-		all[i].value = min(all[i].value+cv*outputs[all[i].fold]+(1-cv)*mean, ceiling)
-	}
-	median := all.quantile(0.5)
-	deviation, effective := all.spread(median)
-	width := T("width", 0.3)*deviation*math.Pow(effective, -T("wpow", 0.25)) + T("wfloor", 0.003)/float64(len(all)) + 1e-5
-	width += T("wout", 0.05) * min(max(t.outside-furthest, 0), 3)
-	if !repeatable {
-		rungs := survivalOf(all, median, width).ladder(safeCharge)
-		rungs[0] = max(rungs[0], math.Exp(all.quantile(0.999))*safeHeadroom)
-		return rungs[:1]
-	}
-	return survivalOf(all, median, width).ladder(T("charge", 5))
-}
-
-// What a task that cannot be rerun gets in place of the usual charge for a failure, and on top of its worst scenario.
+// A failure costs more than the memory that it wastes. It is charged the image's largest peak, and
+// for the user's trouble a fixed amount, which is held to a multiple of that peak for small tasks.
 const (
-	safeCharge   = 50
+	troubleBytes = 5 << 30
+	troublePeaks = 30
+)
+
+// A task that cannot be rerun is charged many times as much, and gets headroom above its worst scenario.
+const (
+	safeCharge   = 20
 	safeHeadroom = 1.25
 )
 
-// memoryGuess returns the sizes to try where the image's nets have yet to earn trust: a high scenario, with headroom.
-func (e *estimator) memoryGuess(t *task, source cluster.Model, repeatable bool) []float64 {
-	all, outputs := e.weigh(t, e.precedents, nil, nil), e.outputs(t)
+// memorySizes returns the sizes to try in turn, of which the first is at least atLeast.
+func (s source) memorySizes(c configuration, repeatable bool, atLeast float64) []float64 {
+	if s.estimator == nil {
+		return finishLadder(steps(max(generalMemory, atLeast), 3), 0)
+	}
+	t, headroom := s.taskOf(c), 1.0
+	if !repeatable {
+		headroom = 1.5
+	}
+	switch {
+	case s.general():
+		return finishLadder(steps(max(s.guess(&t, 0.9)*3*headroom, generalMemory, atLeast), 3), 0)
+	case len(s.Nets) == 0:
+		headroom *= 1 + 2/float64(len(s.precedents)+1)
+		return finishLadder(steps(s.guess(&t, 1)*headroom, 2), atLeast)
+	case s.surprisedBy(&t):
+		largest, _, _ := s.extremes()
+		atLeast = max(atLeast, math.Exp(largest)*headroom*1.05)
+	}
+	return finishLadder(s.cheapestSizes(&t, repeatable), atLeast)
+}
+
+func steps(first, factor float64) []float64 {
+	sizes := make([]float64, attempts)
+	for i := range sizes {
+		sizes[i] = first * math.Pow(factor, float64(i))
+	}
+	return sizes
+}
+
+// scenariosFor adds to each precedent's residual what the same net expects of the task.
+func (e *estimator) scenariosFor(t *task) (all scenarios, support, expected float64) {
+	var outputs [folds]float64
+	for fold := range outputs {
+		outputs[fold] = e.output(uint8(fold), t.inputs) + t.growth
+		expected += outputs[fold] / folds
+	}
+	all, support = e.weigh(t, nil)
 	for i := range all {
 		all[i].value += outputs[all[i].fold]
 	}
-	share, headroom, step := 0.9, 3.0, 3.0
-	if source == cluster.ModelHistory {
-		share, headroom, step = 1, 1+1/float64(len(all)+1)*2, 2
-	}
-	if !repeatable {
-		headroom *= 1.5
-	}
-	size := max(math.Exp(all.quantile(share)), math.Exp(outputs[0])) * headroom
-	return []float64{size, size * step, size * step * step, size * step * step * step}
+	return all, support, expected
 }
 
-// killedAt returns the least size for a task that has lately been killed for memory, and has not succeeded since.
-func killedAt(t *task, precedents []precedent) float64 {
+// guess returns a quantile of a task's scenarios, in bytes.
+func (e *estimator) guess(t *task, share float64) float64 {
+	all, _, _ := e.scenariosFor(t)
+	return math.Exp(all.quantile(share))
+}
+
+// extremes returns the precedents' largest peak, the most that was expected of one, and the furthest that one lay outside.
+func (e *estimator) extremes() (largest, mostExpected, furthest float64) {
+	for i := range e.precedents {
+		if p := &e.precedents[i]; !p.superseded {
+			largest, mostExpected, furthest = max(largest, p.expected+p.residual), max(mostExpected, p.expected), max(furthest, p.outside)
+		}
+	}
+	return largest, mostExpected, furthest
+}
+
+// cheapestSizes returns the sizes whose expected waste, with the charge for failures, is least.
+func (e *estimator) cheapestSizes(t *task, repeatable bool) []float64 {
+	all, support, expected := e.scenariosFor(t)
+	largest, mostExpected, furthest := e.extremes()
+	// No scenario passes the largest peak, except as far as this task is expected to pass all before it.
+	ceiling := largest + max(expected-mostExpected, 0)
+	for i := range all {
+		all[i].value = min(all[i].value, ceiling)
+	}
+
+	// The kernel is wider where scenarios are few, where few are near, and beyond all that has been seen.
+	median := all.quantile(0.5)
+	deviation, effective := all.spread(median)
+	width := deviation*(0.35/math.Sqrt(effective)+0.8/(1+support)) + 0.001/float64(len(all)) + 1e-5
+	if t.outside > furthest {
+		width += (0.5*deviation*min(t.outside, 3) + 0.12*t.growth) * (1 - furthest/t.outside)
+	}
+
+	chances := survivalOf(all, median, width)
+	charge := math.Exp(ceiling) + min(troubleBytes, troublePeaks*math.Exp(ceiling))
+	if repeatable {
+		return chances.ladder(charge)
+	}
+	return []float64{max(chances.ladder(charge * safeCharge)[0], math.Exp(all.quantile(0.999))*safeHeadroom)}
+}
+
+// killedRunsMatter is for how many runs a kill sets a floor under the same task's size.
+const killedRunsMatter = 20
+
+// leastAfterKills returns the least size for a task that has lately been killed for memory and has not
+// succeeded since. While kills are all that is known of an image, each counts for all of its tasks.
+func leastAfterKills(records []*record, c configuration) float64 {
+	records = last(records, killedRunsMatter)
+	onlyKills := !slices.ContainsFunc(records, func(r *record) bool { return !r.killed })
 	least := 0.0
-	for _, p := range last(precedents, 20) {
-		if p.killed && p.hash == t.hash && !math.IsInf(p.residual, -1) {
-			least = max(least, math.Exp(p.amounts[memory]+killedShortfall))
+	for i, r := range records {
+		if r.killed && (onlyKills || r.hash == c.hash) && !slices.ContainsFunc(records[i:], func(later *record) bool { return later.settles(r) }) {
+			least = max(least, math.Exp(r.amounts[memory]+killedShortfall))
 		}
 	}
 	return least
 }
 
-// finishLadder gives a ladder its floor, slack and full length.
-func finishLadder(rungs []float64, least float64) []float64 {
-	finished, below := make([]float64, attempts), max(least, leastMemory)
+// finishLadder gives sizes their floor and slack, and adds doublings until there is one for each attempt.
+func finishLadder(sizes []float64, atLeast float64) []float64 {
+	finished, below := make([]float64, attempts), max(atLeast, leastMemory)
 	for i := range finished {
 		size := 2 * below
-		if i < len(rungs) {
-			size = max(rungs[i]+memorySlack, below*leastRetryStep[i])
-		} else if i == 0 {
-			size = below
+		if i < len(sizes) {
+			size = max(sizes[i]+memorySlack, below*leastRetryStep[i])
 		}
 		finished[i] = math.Ceil(size/memoryStep) * memoryStep
 		below = finished[i]

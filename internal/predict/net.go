@@ -10,22 +10,21 @@ type net struct {
 	Readout []float64 `json:"readout"`
 }
 
+// maxWeights bounds the size of a net, as a training step costs its square.
+const maxWeights = 100
+
 // hiddenUnits is the width of the hidden layer. It follows the number of
-// inputs, as far as there are runs to train it on.
-func hiddenUnits(inputs, runs int) int {
-	if inputs == 0 {
-		return 1
-	}
-	return min(int(T("hbase", 3))+inputs, int(T("hmax", 8)), 2+runs/int(T("hruns", 10)))
+// inputs, as far as there are distinct tasks to train it on.
+func hiddenUnits(inputs, points int) int {
+	return min(4+inputs, max(maxWeights/(inputs+1), 2), 2+points/8)
 }
 
-var actMode = 0
-
-// activate returns a hidden unit's output and slope.
+// activate returns a hidden unit's output and slope. Even units are smooth corners, for a
+// fixed cost that gives way to a growing one, or a limit. Odd units are smooth steps.
 func activate(unit int, sum float64) (output, slope float64) {
 	root := math.Sqrt(1 + sum*sum)
 	inverse := 1 / root
-	if actMode == 1 || actMode == 2 && unit&1 == 0 {
+	if unit%2 == 0 {
 		return root - 1, sum * inverse
 	}
 	return sum * inverse, inverse * inverse * inverse

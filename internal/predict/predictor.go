@@ -49,7 +49,6 @@ func New(options Options) *Predictor {
 		images: map[string]*history{}, categories: map[cluster.Category]*history{},
 		grown: map[*history]bool{}, unsaved: map[*history]bool{}, benchmarks: map[string]float64{},
 	}
-	actMode = int(T("act", 0))
 	if p.now == nil {
 		p.now = func() time.Time { return time.Time{} }
 	}
@@ -98,7 +97,7 @@ func (p *Predictor) Observe(run cluster.Run) {
 	if !ok {
 		return
 	}
-	taught.fold = image.foldFor(&taught)
+	taught.fold = uint8((image.runs + 1) % folds)
 	p.learn(image, &taught)
 	if image.runs <= generalFirstRuns || image.runs%generalEveryRuns == 0 {
 		run.Category = image.Category
@@ -137,12 +136,13 @@ func (p *Predictor) predictIfReady(question *cluster.Question) (prediction clust
 	p.mutex.RLock()
 	defer p.mutex.RUnlock()
 	chain := []*history{p.categories[question.Category]}
+	var own []*record
 	if image := p.images[question.Image]; image != nil {
 		if err := image.requireCategory(question.Category); err != nil {
 			return prediction, nil, err
 		}
 		if image.runs > 0 {
-			chain = []*history{image, chain[0]}
+			chain, own = []*history{image, chain[0]}, image.records
 		}
 	}
 	if p.speedsStale || slices.ContainsFunc(question.HostTypes, p.isNewBenchmark) {
@@ -164,17 +164,13 @@ func (p *Predictor) predictIfReady(question *cluster.Question) (prediction clust
 			break
 		}
 	}
-	if sources[runtime].model != chain[0].kind() && chain[0].isService() {
+	// Other programs' run times say nothing of a service.
+	if sources[runtime].general() && len(own) > 0 && own[len(own)-1].service {
 		sources[runtime] = source{}
 	}
-	prediction = answer(question, sources, p.speeds, p.flavours)
+	prediction = p.answer(question, sources, own)
 	prediction.Model, prediction.Runs = chain[0].kind(), chain[0].runs+chain[0].starterRuns
 	return prediction, nil, nil
-}
-
-// isService reports whether the image's last run ended with its lease. Other programs' run times say nothing of it.
-func (h *history) isService() bool {
-	return h.Image != "" && len(h.records) > 0 && h.records[len(h.records)-1].service
 }
 
 func (p *Predictor) isNewBenchmark(hostType cluster.HostType) bool {

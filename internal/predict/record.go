@@ -27,6 +27,9 @@ const (
 // negligible holds, for each quantity, an amount below which differences do not matter.
 var negligible = [quantities]float64{memory: 1 << 20, runtime: 1e-3, cores: 0.01, disk: 1 << 20, network: 1e4}
 
+// absurd caps every amount, so that no size made from it overflows.
+const absurd = 1e18
+
 func (q quantity) dependsOnHostType() bool { return q == runtime || q == cores }
 
 // word is interned text, so that a million runs share a few strings.
@@ -48,12 +51,13 @@ var (
 // configuration is a task's parameters, sorted by name.
 type configuration struct {
 	settings []setting
-	hash     uint64
+	// hash identifies all of it, and shape all but the values of its numbers.
+	hash, shape uint64
 }
 
 func configurationOf(params cluster.Params) configuration {
 	settings := make([]setting, 0, len(params))
-	var spelt []byte
+	var levels, numbers []byte
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		param, next := params[name], setting{name: unique.Make(name), level: numeric}
 		if !param.IsText() && param.Number > 0 && param.Number <= math.MaxFloat64 {
@@ -62,12 +66,14 @@ func configurationOf(params cluster.Params) configuration {
 			next.level = unique.Make(param.String())
 		}
 		settings = append(settings, next)
-		spelt = append(append(append(spelt, name...), 0), next.level.Value()...)
-		spelt = binary.LittleEndian.AppendUint64(spelt, math.Float64bits(next.log))
+		levels = append(append(append(append(levels, name...), 0), next.level.Value()...), 0)
+		numbers = binary.LittleEndian.AppendUint64(numbers, math.Float64bits(next.log))
 	}
 	hash := fnv.New64a()
-	hash.Write(spelt)
-	return configuration{settings, hash.Sum64()}
+	hash.Write(levels)
+	shape := hash.Sum64()
+	hash.Write(numbers)
+	return configuration{settings, hash.Sum64(), shape}
 }
 
 func (c configuration) get(name string) setting {
@@ -96,6 +102,11 @@ type record struct {
 
 func (r *record) knows(q quantity) bool { return !math.IsNaN(r.amounts[q]) }
 
+// settles reports whether r shows what a killed run needed: it had the same parameters, and about as much memory or more.
+func (r *record) settles(killed *record) bool {
+	return !r.killed && r.hash == killed.hash && r.amounts[memory] >= killed.amounts[memory]-0.1
+}
+
 // recordOf returns false for a run that teaches nothing: one that failed, was
 // cancelled or was lost may have stopped at any point short of its need.
 func recordOf(run *cluster.Run) (record, bool) {
@@ -109,6 +120,9 @@ func recordOf(run *cluster.Run) (record, bool) {
 		amounts[network] = cluster.Known(used.NetworkBytes.Or(math.NaN()) / seconds)
 		if run.Outcome == cluster.OutcomeSucceeded {
 			amounts[runtime] = positive(seconds)
+		} else if mean, ok := amounts[cores].Get(); ok {
+			// A service must keep up with bursts, but its peak alone may only be the limit that it was given.
+			amounts[cores] = cluster.Known((mean + used.PeakCPU.Or(mean)) / 2)
 		}
 	case cluster.OutcomeOutOfMemory:
 		amounts[memory] = positive(max(used.PeakMemoryBytes.Or(0), run.RequestedMemoryBytes.Or(0)))
@@ -124,7 +138,7 @@ func recordOf(run *cluster.Run) (record, bool) {
 		service:       run.Outcome == cluster.OutcomeExpired,
 	}
 	for q, amount := range amounts {
-		taught.amounts[q] = math.Log(max(amount.Or(math.NaN()), negligible[q]))
+		taught.amounts[q] = math.Log(min(max(amount.Or(math.NaN()), negligible[q]), absurd))
 	}
 	return taught, true
 }

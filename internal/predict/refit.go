@@ -124,25 +124,12 @@ func name(scope cluster.Scope) string {
 	return "category " + string(scope.Category)
 }
 
-// Cache is temporary.
-var Cache func(key string, make func() *Fit) *Fit
-
-// Fit is temporary.
-type Fit = fit
-
 func (p *Predictor) trainModel(ctx context.Context, records []*record, speeds calib.Speeds) (*model, error) {
 	var trained model
 	var group errgroup.Group
 	for q := range quantities {
 		if known := knowing(records, q); len(known) > 0 {
 			group.Go(func() (err error) {
-				if Cache != nil {
-					trained.Fits[q] = Cache(fmt.Sprint(q, len(known), known[0].amounts[q], known[len(known)-1].amounts[q], known[len(known)-1].hash, known[len(known)-1].fold), func() *fit {
-						f, _ := trainedFit(ctx, known, q, speeds, p.seed)
-						return f
-					})
-					return nil
-				}
 				trained.Fits[q], err = trainedFit(ctx, known, q, speeds, p.seed)
 				return err
 			})
@@ -163,7 +150,7 @@ func (m *model) keepBetterOf(old *model, recent []*record, speeds calib.Speeds) 
 	for q := range quantities {
 		before, after := old.Fits[q], m.Fits[q]
 		if after == nil || reflect.DeepEqual(before, after) ||
-			before != nil && len(before.Nets) > 0 && after.errorOn(recent, q, speeds) > before.errorOn(recent, q, speeds)*T("gate", 1) {
+			before != nil && len(before.Nets) > 0 && after.errorOn(recent, q, speeds) > before.errorOn(recent, q, speeds) {
 			m.Fits[q] = before
 		}
 	}

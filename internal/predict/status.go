@@ -75,7 +75,7 @@ func (m *model) trials(records []*record, kind cluster.Model, speeds calib.Speed
 		if whole == nil || !run.knows(memory) {
 			continue
 		}
-		size, peak := source{whole.before(run), kind}.memorySizes(run.configuration, true)[0], math.Round(math.Exp(run.amounts[memory]))
+		size, peak := source{whole.before(run), kind}.memorySizes(run.configuration, true, 0)[0], math.Round(math.Exp(run.amounts[memory]))
 		// A run that was killed below the predicted size leaves open whether that would have done.
 		if !run.killed || peak > size {
 			trials[i].PredictedMemoryBytes, trials[i].PeakMemoryBytes = size, peak
@@ -87,14 +87,14 @@ func (m *model) trials(records []*record, kind cluster.Model, speeds calib.Speed
 // before returns an estimator that knows neither the run nor any after it, or nil if that leaves no precedent.
 func (e *estimator) before(run *record) *estimator {
 	earlier := slices.IndexFunc(e.precedents, func(p precedent) bool { return p.record == run })
-	if earlier <= 0 {
-		return nil
-	}
 	blind := *e.fit
 	if len(blind.Nets) > 0 {
 		blind.Nets = slices.Repeat([]net{blind.Nets[run.fold]}, folds)
 	}
-	return &estimator{fit: &blind, quantity: e.quantity, precedents: e.precedents[:earlier]}
+	if before := (&estimator{&blind, e.quantity, e.precedents[:max(earlier, 0)]}); before.measured() {
+		return before
+	}
+	return nil
 }
 
 func score(trials []trial) cluster.Score {

@@ -6,13 +6,37 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 )
 
+// Weight decay: on the hidden layer and its readout, and as multiples of that elsewhere.
+const (
+	weightDecay = 0.5
+	biasDecay   = 0.1
+	skipDecay   = 0.6
+	// hostTypeDecay keeps a host type from bending the curve, as opposed to shifting it, on little evidence.
+	hostTypeDecay = 20
+)
+
+const (
+	// priorMisfit is added to a net's loss, so that a few runs fitted exactly do not make it certain.
+	priorMisfit = 1
+	// leastGain, in log likelihood for each run, is what a step must bring for another to follow.
+	leastGain = 3e-4
+	// curvaturePoints is the most points that the curvature is estimated from. The gradient uses all.
+	curvaturePoints = 400
+)
+
+// maxSteps gives most effort to the quantities whose last few percent matter.
+var maxSteps = [quantities]int{memory: 30, runtime: 45, cores: 12, disk: 12, network: 12}
+
 // train fits a net for each fold. gorgonia gives every net's loss and gradient
 // in one pass, and each then takes a Levenberg-Marquardt step of its own.
-func train(ctx context.Context, l *lesson, units int, random *rand.Rand) ([]net, error) {
+func train(ctx context.Context, l *lesson, units, steps int, random *rand.Rand) ([]net, error) {
 	g, err := newGraph(l, units)
 	if err != nil {
 		return nil, err
@@ -22,7 +46,7 @@ func train(ctx context.Context, l *lesson, units int, random *rand.Rand) ([]net,
 	for fold := range descents {
 		descents[fold], g.active[fold] = newDescent(g, fold, random), true
 	}
-	for step := 0; step < int(T("steps", 25)) && slices.Contains(g.active[:], true); step++ {
+	for step := 0; step < steps && slices.Contains(g.active[:], true); step++ {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -45,38 +69,42 @@ type descent struct {
 	graph *graph
 	fold  int
 	decay []float64
-	// sample is the runs that the curvature is estimated from.
+	// sample is the points that the curvature is estimated from.
 	sample   []int
 	jacobian *mat.Dense
 
-	best, gradient []float64
-	loss           float64
-	curvature      *mat.SymDense
-	damping        float64
+	best, gradient     []float64
+	loss               float64
+	curvature          *mat.SymDense
+	damping, precision float64
 
-	damped  *mat.SymDense
-	factors mat.Cholesky
+	damped blas64.Symmetric
 }
 
 func newDescent(g *graph, fold int, random *rand.Rand) *descent {
 	start, inputs := g.net(fold), len(g.columns)
 	size := len(start.Weights) + len(start.Readout)
 	d := &descent{
-		graph: g, fold: fold, decay: slices.Repeat([]float64{T("decay", 0.3)}, size), loss: math.Inf(1), damping: 1,
-		curvature: mat.NewSymDense(size, nil), damped: mat.NewSymDense(size, nil),
+		graph: g, fold: fold, decay: slices.Repeat([]float64{weightDecay}, size), loss: math.Inf(1), damping: 1e-3,
+		curvature: mat.NewSymDense(size, nil), damped: mat.NewSymDense(size, nil).RawSymmetric(),
 	}
 	for unit := range g.units {
 		for input := range inputs {
-			start.Weights[unit*inputs+input] = random.NormFloat64() * T("init", 1.5) / math.Sqrt(float64(inputs))
+			start.Weights[unit*inputs+input] = random.NormFloat64() * 1.5 / math.Sqrt(float64(inputs))
 		}
 		start.Readout[unit] = 0.1 * random.NormFloat64()
-		d.decay[unit*inputs+inputs-1] *= T("bdecay", 1)
+		d.decay[unit*inputs+inputs-1] *= biasDecay
 	}
 	skip := part(d.decay, g.units, inputs)
-	floats.Scale(T("sdecay", 0.33), skip)
-	skip[inputs-1] = 1e-3
+	floats.Scale(skipDecay, skip)
+	skip[inputs-1] = 1e-3 // the overall level is free
+	for input := inputs - 1 - g.hostTypes; input < inputs-1; input++ {
+		for unit := range g.units {
+			d.decay[unit*inputs+input] *= hostTypeDecay
+		}
+	}
 	d.best = slices.Concat(start.Weights, start.Readout)
-	d.sample = random.Perm(len(g.targets))[:min(len(g.targets), int(T("sample", 400)))]
+	d.sample = random.Perm(g.points())[:min(g.points(), curvaturePoints)]
 	d.jacobian = mat.NewDense(size, len(d.sample), nil)
 	return d
 }
@@ -91,63 +119,68 @@ func (d *descent) netOf(vector []float64) net {
 func (d *descent) step() bool {
 	tried, slope := d.graph.net(d.fold), d.graph.gradient(d.fold)
 	point, gradient := slices.Concat(tried.Weights, tried.Readout), slices.Concat(slope.Weights, slope.Readout)
-	loss := d.graph.losses[d.fold]
+	// The loss is a likelihood at its own best scale, so the closer the fit, the less the weights' decay holds it back.
+	runs, misfit := float64(len(d.graph.examples))*(folds-1)/folds, d.graph.losses[d.fold]+priorMisfit
+	loss, precision := runs*math.Log(misfit), runs/misfit
+	floats.Scale(precision, gradient)
 	for i, weight := range point {
 		loss += d.decay[i] * weight * weight / 2
 		gradient[i] += d.decay[i] * weight
 	}
 	if gain := d.loss - loss; gain > 0 {
 		d.best, d.gradient, d.loss, d.damping = point, gradient, loss, d.damping/3
-		if gain < T("tol", 1e-3)*loss {
+		if gain < leastGain*runs {
 			return false
 		}
+		d.precision = precision
 		d.measureCurvature()
 	} else {
-		d.damping = max(d.damping*8, 0.1)
+		d.damping = max(d.damping*8, 1e-4)
 	}
 
-	d.damped.CopySym(d.curvature)
+	copy(d.damped.Data, d.curvature.RawSymmetric().Data)
 	for i, decay := range d.decay {
-		d.damped.SetSym(i, i, d.curvature.At(i, i)+decay+d.damping*d.graph.dampingScale())
+		d.damped.Data[i*d.damped.Stride+i] += decay + d.damping*d.precision*runs
 	}
-	var move mat.VecDense
-	if d.gradient == nil || !d.factors.Factorize(d.damped) || d.factors.SolveVecTo(&move, mat.NewVecDense(len(d.gradient), d.gradient)) != nil {
+	factor, ok := lapack64.Potrf(d.damped)
+	if !ok || d.gradient == nil {
 		return false
 	}
-	next := d.netOf(floats.SubTo(make([]float64, len(d.best)), d.best, move.RawVector().Data))
+	move := blas64.Vector{N: len(d.gradient), Inc: 1, Data: slices.Clone(d.gradient)}
+	blas64.Trsv(blas.Trans, factor, move)
+	blas64.Trsv(blas.NoTrans, factor, move)
+	next := d.netOf(floats.SubTo(make([]float64, len(d.best)), d.best, move.Data))
 	copy(tried.Weights, next.Weights)
 	copy(tried.Readout, next.Readout)
 	return true
 }
 
-func (g *graph) dampingScale() float64 { return float64(len(g.targets)) * T("damp", 0.02) }
-
 // measureCurvature takes the Gauss-Newton estimate of the loss's second derivatives.
 func (d *descent) measureCurvature() {
 	g := d.graph
-	outputs, scales := g.ofRuns(g.outputs, d.fold), make([]float64, len(d.sample))
-	for i, run := range d.sample {
-		_, weight := g.errorOf(d.fold, run, outputs[run])
-		scales[i] = math.Sqrt(weight)
+	weights, scales := make([]float64, g.points()), make([]float64, len(d.sample))
+	g.eachError(d.fold, g.ofPoints(g.outputs, d.fold), func(point int, _, weight float64) { weights[point] += weight })
+	for i, point := range d.sample {
+		scales[i] = math.Sqrt(weights[point])
 	}
 	ofSum := make([]float64, len(d.sample))
 	for unit := range g.units + 1 {
 		row, share := d.fold*(g.units+1)+unit, g.share(g.readout, d.fold, unit)
-		d.gather(ofSum, g.ofRuns(g.slopes, row), scales)
+		d.gather(ofSum, g.ofPoints(g.slopes, row), scales)
 		floats.Scale(share, ofSum)
 		for input, column := range g.columns {
 			d.gather(d.jacobian.RawRowView(unit*len(g.columns)+input), column, ofSum)
 		}
 		if unit < g.units {
-			d.gather(d.jacobian.RawRowView(len(d.best)-g.units+unit), g.ofRuns(g.hidden, row), scales)
+			d.gather(d.jacobian.RawRowView(len(d.best)-g.units+unit), g.ofPoints(g.hidden, row), scales)
 		}
 	}
-	d.curvature.SymOuterK(float64(len(g.targets))/float64(len(d.sample)), d.jacobian)
+	d.curvature.SymOuterK(d.precision*float64(g.points())/float64(len(d.sample)), d.jacobian)
 }
 
-// gather sets into to the sampled runs' values, each times its scale.
+// gather sets into to the sampled points' values, each times its scale.
 func (d *descent) gather(into, values, scales []float64) {
-	for i, run := range d.sample {
-		into[i] = values[run] * scales[i]
+	for i, point := range d.sample {
+		into[i] = values[point] * scales[i]
 	}
 }
