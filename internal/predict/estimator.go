@@ -38,6 +38,12 @@ type precedent struct {
 // killedShortfall is how much more than its limit a killed run is taken to need, until a rerun shows.
 var killedShortfall = math.Log(1.5)
 
+// How many runs an estimator looks back over.
+const (
+	memoryPrecedents = 600
+	otherPrecedents  = 100
+)
+
 // reach says which precedents count.
 type reach struct {
 	kept int
@@ -48,9 +54,9 @@ type reach struct {
 // reach is both further and sharper for memory: its rare peaks cost most, and similar runs repeat it closely.
 func (q quantity) reach() reach {
 	if q == memory {
-		return reach{kept: 600, distance: 0.15, age: 5}
+		return reach{kept: memoryPrecedents, distance: 0.15, age: 5}
 	}
-	return reach{kept: 100, distance: nearDistance, age: 30}
+	return reach{kept: otherPrecedents, distance: nearDistance, age: 30}
 }
 
 func newEstimator(f *fit, q quantity, records []*record) *estimator {
@@ -107,10 +113,9 @@ const (
 	thinSupport = 0.2
 )
 
-// weigh returns a scenario for each precedent: its residual, with a weight that favours
-// the recent and the similar. The support is roughly how many of them are near the task.
-func (e *estimator) weigh(t *task, speeds calib.Speeds) (all scenarios, support float64) {
-	all = make(scenarios, 0, len(e.precedents))
+// weigh appends to all, which is empty, a scenario for each precedent: its residual on top of its net's output,
+// with a weight that favours the recent and the similar. The support is roughly how many are near the task.
+func (e *estimator) weigh(all scenarios, t *task, outputs [folds]float64, speeds calib.Speeds) (_ scenarios, support float64) {
 	var hostType word
 	total, onHostType := 0.0, 0.0
 	reach := e.quantity.reach()
@@ -133,7 +138,7 @@ func (e *estimator) weigh(t *task, speeds calib.Speeds) (all scenarios, support 
 			weight += twinWeight
 		}
 		weight /= 1 + float64(len(e.precedents)-1-i)*perRun
-		all = append(all, scenario{p.residual - onHostType, weight, p.fold})
+		all = append(all, scenario{outputs[p.fold] + p.residual - onHostType, weight})
 		total += weight
 	}
 	even := min(evenShare+thinSupport/(thinSupport+support), 1)

@@ -92,7 +92,7 @@ func trainedFit(ctx context.Context, records []*record, q quantity, speeds calib
 	}
 	l, rows := f.lessonOf(records, q)
 	var err error
-	f.Nets, err = train(ctx, l, hiddenUnits(f.Encoding.width()-1, len(rows)), maxSteps[q], rand.New(rand.NewPCG(seed, uint64(q))))
+	f.Nets, err = train(ctx, l, efforts[q].hiddenUnits(f.Encoding.width()-1, len(rows)), efforts[q].steps, rand.New(rand.NewPCG(seed, uint64(q))))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	goruntime "runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -23,6 +24,8 @@ type graph struct {
 	hidden, slopes   []float64 // for each unit and then the skip path, a value for each point
 	outputs, losses  []float64
 
+	scratch []float64 // a value for each point
+
 	machine   gorgonia.VM
 	gradients gorgonia.Nodes // of weights and readout
 }
@@ -33,7 +36,7 @@ func newGraph(l *lesson, units int) (*graph, error) {
 		lesson: l, units: units,
 		weights: make([]float64, rows*len(l.columns)), readout: make([]float64, folds*units),
 		hidden: make([]float64, rows*points), slopes: make([]float64, rows*points),
-		outputs: make([]float64, folds*points), losses: make([]float64, folds),
+		outputs: make([]float64, folds*points), losses: make([]float64, folds), scratch: make([]float64, points),
 	}
 	expression := gorgonia.NewGraph()
 	variable := func(name string, values []float64) *gorgonia.Node {
@@ -58,6 +61,13 @@ func newGraph(l *lesson, units int) (*graph, error) {
 	}
 	g.machine = gorgonia.NewTapeMachine(expression)
 	return g, nil
+}
+
+// close drops the machine's finalizer. The machine refers to itself through
+// the kernels, and with a finalizer such a cycle would never be collected.
+func (g *graph) close() {
+	goruntime.SetFinalizer(g.machine, nil)
+	g.machine.Close()
 }
 
 func (g *graph) run() error {
@@ -125,7 +135,7 @@ func (g *graph) hiddenLayer(hidden []float64, operands [][]float64) {
 }
 
 func (g *graph) weightsGradient(gradient []float64, operands [][]float64) {
-	ofSums := make([]float64, g.points())
+	ofSums := g.scratch
 	g.eachUnit(func(_, _, row int) {
 		floats.MulTo(ofSums, g.ofPoints(operands[1], row), g.ofPoints(g.slopes, row))
 		for input, column := range g.columns {

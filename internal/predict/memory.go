@@ -3,6 +3,8 @@ package predict
 import (
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // attempts is how many memory sizes a prediction lists: the first, and the retries.
@@ -31,6 +33,16 @@ const (
 const (
 	safeCharge   = 20
 	safeHeadroom = 1.25
+)
+
+// The terms of the width of the kernel that smooths the scenarios.
+const (
+	fewWidth     = 0.35 // deviations, where few scenarios carry the weight
+	sparseWidth  = 0.8  // deviations, where no precedent is near
+	outsideWidth = 0.5  // deviations, for each factor of e beyond all precedents
+	growthWidth  = 0.12 // of what was extrapolated
+	priorWidth   = 1e-3 // shared among the precedents, so that a few equal peaks are not taken as exact
+	leastWidth   = 1e-5
 )
 
 // memorySizes returns the sizes to try in turn, of which the first is at least atLeast.
@@ -63,23 +75,17 @@ func steps(first, factor float64) []float64 {
 	return sizes
 }
 
-// scenariosFor adds to each precedent's residual what the same net expects of the task.
-func (e *estimator) scenariosFor(t *task) (all scenarios, support, expected float64) {
-	var outputs [folds]float64
+// outputs returns what each net expects of a task.
+func (e *estimator) outputs(t *task) (outputs [folds]float64) {
 	for fold := range outputs {
 		outputs[fold] = e.output(uint8(fold), t.inputs) + t.growth
-		expected += outputs[fold] / folds
 	}
-	all, support = e.weigh(t, nil)
-	for i := range all {
-		all[i].value += outputs[all[i].fold]
-	}
-	return all, support, expected
+	return outputs
 }
 
 // guess returns a quantile of a task's scenarios, in bytes.
 func (e *estimator) guess(t *task, share float64) float64 {
-	all, _, _ := e.scenariosFor(t)
+	all, _ := e.weigh(nil, t, e.outputs(t), nil)
 	return math.Exp(all.quantile(share))
 }
 
@@ -95,20 +101,20 @@ func (e *estimator) extremes() (largest, mostExpected, furthest float64) {
 
 // cheapestSizes returns the sizes whose expected waste, with the charge for failures, is least.
 func (e *estimator) cheapestSizes(t *task, repeatable bool) []float64 {
-	all, support, expected := e.scenariosFor(t)
+	outputs := e.outputs(t)
+	all, support := e.weigh(make(scenarios, 0, memoryPrecedents), t, outputs, nil)
 	largest, mostExpected, furthest := e.extremes()
 	// No scenario passes the largest peak, except as far as this task is expected to pass all before it.
-	ceiling := largest + max(expected-mostExpected, 0)
+	ceiling := largest + max(floats.Sum(outputs[:])/folds-mostExpected, 0)
 	for i := range all {
 		all[i].value = min(all[i].value, ceiling)
 	}
 
-	// The kernel is wider where scenarios are few, where few are near, and beyond all that has been seen.
 	median := all.quantile(0.5)
 	deviation, effective := all.spread(median)
-	width := deviation*(0.35/math.Sqrt(effective)+0.8/(1+support)) + 0.001/float64(len(all)) + 1e-5
+	width := deviation*(fewWidth/math.Sqrt(effective)+sparseWidth/(1+support)) + priorWidth/float64(len(all)) + leastWidth
 	if t.outside > furthest {
-		width += (0.5*deviation*min(t.outside, 3) + 0.12*t.growth) * (1 - furthest/t.outside)
+		width += (outsideWidth*deviation*min(t.outside, 3) + growthWidth*t.growth) * (1 - furthest/t.outside)
 	}
 
 	chances := survivalOf(all, median, width)

@@ -10,13 +10,16 @@ type net struct {
 	Readout []float64 `json:"readout"`
 }
 
-// maxWeights bounds the size of a net, as a training step costs its square.
-const maxWeights = 100
+// effort bounds the training of a net. A step costs the square of the number of weights.
+type effort struct{ weights, steps int }
+
+// efforts gives most to the quantities whose last few percent matter.
+var efforts = [quantities]effort{memory: {100, 30}, runtime: {100, 45}, cores: {40, 12}, disk: {40, 12}, network: {40, 12}}
 
 // hiddenUnits is the width of the hidden layer. It follows the number of
 // inputs, as far as there are distinct tasks to train it on.
-func hiddenUnits(inputs, points int) int {
-	return min(4+inputs, max(maxWeights/(inputs+1), 2), 2+points/8)
+func (e effort) hiddenUnits(inputs, points int) int {
+	return min(4+inputs, max(e.weights/(inputs+1), 2), 2+points/8)
 }
 
 // activate returns a hidden unit's output and slope. Even units are smooth corners, for a

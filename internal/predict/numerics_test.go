@@ -3,8 +3,10 @@ package predict
 import (
 	"cmp"
 	"math"
+	goruntime "runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -54,6 +56,20 @@ func TestTheGraphsLossAndGradient(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTrainingLeavesNothingBehind(t *testing.T) {
+	run := measuredRuns(1, 1)[0]
+	r, _ := recordOf(&run)
+	records := []*record{&r}
+	l, _ := plainFit(records, memory, nil).lessonOf(records, memory)
+	_, err := train(t.Context(), l, 2, 2, seeded(1))
+	require.NoError(t, err)
+	held := weak.Make(l)
+	for range 3 { // gorgonia's pools are emptied over two collections
+		goruntime.GC()
+	}
+	require.Nil(t, held.Value())
 }
 
 func TestQuantileAgreesWithSorting(t *testing.T) {

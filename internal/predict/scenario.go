@@ -5,7 +5,6 @@ import "math"
 // scenario is one logarithm of what a task may use.
 type scenario struct {
 	value, weight float64
-	fold          uint8
 }
 
 // scenarios have weights that add up to 1.

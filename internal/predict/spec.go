@@ -54,7 +54,7 @@ func (s source) forecast(c configuration, m margin, speeds calib.Speeds) forecas
 		return forecast{}
 	}
 	f := forecast{source: s, task: s.taskOf(c)}
-	all, _ := s.weigh(&f.task, speeds)
+	all, _ := s.weigh(make(scenarios, 0, otherPrecedents), &f.task, [folds]float64{}, speeds)
 	f.median = all.quantile(0.5)
 	deviation, effective := all.spread(f.median)
 	// A quantile of few scenarios is too sure, and so is one far from all of them.

@@ -31,9 +31,6 @@ const (
 	curvaturePoints = 400
 )
 
-// maxSteps gives most effort to the quantities whose last few percent matter.
-var maxSteps = [quantities]int{memory: 30, runtime: 45, cores: 12, disk: 12, network: 12}
-
 // train fits a net for each fold. gorgonia gives every net's loss and gradient
 // in one pass, and each then takes a Levenberg-Marquardt step of its own.
 func train(ctx context.Context, l *lesson, units, steps int, random *rand.Rand) ([]net, error) {
@@ -41,7 +38,7 @@ func train(ctx context.Context, l *lesson, units, steps int, random *rand.Rand) 
 	if err != nil {
 		return nil, err
 	}
-	defer g.machine.Close()
+	defer g.close()
 	var descents [folds]*descent
 	for fold := range descents {
 		descents[fold], g.active[fold] = newDescent(g, fold, random), true
@@ -158,7 +155,8 @@ func (d *descent) step() bool {
 // measureCurvature takes the Gauss-Newton estimate of the loss's second derivatives.
 func (d *descent) measureCurvature() {
 	g := d.graph
-	weights, scales := make([]float64, g.points()), make([]float64, len(d.sample))
+	weights, scales := g.scratch, make([]float64, len(d.sample))
+	clear(weights)
 	g.eachError(d.fold, g.ofPoints(g.outputs, d.fold), func(point int, _, weight float64) { weights[point] += weight })
 	for i, point := range d.sample {
 		scales[i] = math.Sqrt(weights[point])
