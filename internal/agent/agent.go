@@ -38,9 +38,10 @@ type Config struct {
 	// Flavours, if any, are the sizes that specs are rounded up to.
 	Flavours []predict.Flavour
 	// Replicas is how many NATS servers keep the stream of samples; the default is 1.
-	Replicas int
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer
+	Replicas  int
+	SpeaksFor bus.Speakers
+	Log       *slog.Logger
+	Metrics   prometheus.Registerer
 }
 
 // ErrSecondAgent means that another agent already answers on the same NATS.
@@ -50,6 +51,7 @@ var ErrSecondAgent = errors.New("another agent is active on this NATS, and there
 type Agent struct {
 	log       *slog.Logger
 	metrics   metrics
+	speakers  bus.Speakers
 	store     *performance.Store
 	predictor *predict.Predictor
 
@@ -87,6 +89,7 @@ func Start(ctx context.Context, config Config, conn *bus.Conn) (*Agent, error) {
 	a := &Agent{
 		log:       config.Log,
 		metrics:   newMetrics(config.Metrics),
+		speakers:  config.SpeaksFor,
 		store:     store,
 		predictor: predict.New(predict.Options{Starter: starter.Runs, Flavours: config.Flavours, Now: time.Now}),
 		recalled:  make(chan struct{}),

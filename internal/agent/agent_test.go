@@ -54,7 +54,11 @@ func (r *rig) connect(name string) *bus.Conn {
 func (r *rig) begin() {
 	var err error
 	r.own, r.registry = r.connect("agent"), prometheus.NewRegistry()
-	r.Agent, err = Start(r.Context(), Config{Dir: r.dir, Log: quiet, Metrics: r.registry}, r.own)
+	speakers := bus.Speakers{"visitor": {"a"}}
+	for i := range fleetMonitors {
+		speakers[fmt.Sprint("monitor-", i)] = []string{"host-*"}
+	}
+	r.Agent, err = Start(r.Context(), Config{Dir: r.dir, SpeaksFor: speakers, Log: quiet, Metrics: r.registry}, r.own)
 	require.NoError(r, err)
 }
 
@@ -288,14 +292,16 @@ func TestSamplesSentWhileTheAgentIsAwayReachHistoryOnce(t *testing.T) {
 	r.end()
 	sample := cluster.Sample{Host: "a", At: time.Now()}
 	sample.Set(cluster.MetricCPU, 1.5)
-	batch, err := cluster.Batch{Monitor: "visitor", Samples: []cluster.Sample{sample}}.MarshalBinary()
+	anothers := sample
+	anothers.Host = "b"
+	batch, err := cluster.Batch{Monitor: "visitor", Samples: []cluster.Sample{sample, anothers}}.MarshalBinary()
 	require.NoError(t, err)
 	for range 2 {
 		require.NoError(t, bus.PublishSamples(t.Context(), r.visitor, batch))
 	}
 	r.begin()
 	require.Eventually(t, func() bool { return r.metric("samples_total") >= 2 }, time.Minute, 5*time.Millisecond)
-	series := ask(r, bus.History, cluster.SeriesQuery{Host: "a"}).Series
-	require.Len(t, series, 1)
+	series := ask(r, bus.History, cluster.SeriesQuery{}).Series
+	require.Len(t, series, 1, "a monitor speaks only for its own hosts")
 	require.Equal(t, map[string][]cluster.Maybe{"cpu": {cluster.Known(1.5)}}, series[0].Mean)
 }

@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	fleetMonitors    = 20
 	workloadsPerHost = 10
 	valuesPerSample  = 10
 	sampleInterval   = 10 * time.Second
@@ -33,7 +34,7 @@ type fleet struct {
 
 func newFleet(b *testing.B, hosts int) *fleet {
 	f := &fleet{rig: newRig(b, b.TempDir()), hosts: hosts}
-	for i := range 20 {
+	for i := range fleetMonitors {
 		f.monitors = append(f.monitors, f.connect(fmt.Sprint("monitor-", i)))
 	}
 	return f

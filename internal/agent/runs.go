@@ -89,6 +89,10 @@ func (a *Agent) exit(ctx context.Context, exit cluster.Exit) (bus.Nothing, error
 	if err := exit.Validate(); err != nil {
 		return bus.Nothing{}, bus.Refuse(err)
 	}
+	// This is no refusal, so the monitor keeps the exit until the configuration is put right.
+	if err := a.speakers.Check(ctx.Value(senderKey{}).(string), exit.Host.Name); err != nil {
+		return bus.Nothing{}, err
+	}
 	_, err := a.learn(ctx, calib.Fold(exit))
 	return bus.Nothing{}, err
 }

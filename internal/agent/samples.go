@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -30,6 +32,17 @@ func (a *Agent) ingest(samples *bus.SampleReader) {
 }
 
 func (a *Agent) addSamples(batches []cluster.Batch) error {
+	var forbidden error
+	for i := range batches {
+		batches[i].Samples = slices.DeleteFunc(batches[i].Samples, func(sample cluster.Sample) bool {
+			err := a.speakers.Check(batches[i].Monitor, sample.Host)
+			forbidden = cmp.Or(forbidden, err)
+			return err != nil
+		})
+	}
+	if forbidden != nil {
+		a.log.Warn("left out samples", "error", forbidden)
+	}
 	skipped, err := a.store.AddSamples(batches, time.Now())
 	if err != nil {
 		return err

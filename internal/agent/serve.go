@@ -30,16 +30,19 @@ func (a *Agent) serveTopics(conn *bus.Conn) error {
 
 type handler[M, R any] func(context.Context, M) (R, error)
 
+// senderKey finds the name of whoever sent a message in its handler's context.
+type senderKey struct{}
+
 // serve answers a topic, times the answers, and makes Close wait for them.
 func serve[M, R any](a *Agent, conn *bus.Conn, request string, topic bus.Topic[M, R], handle handler[M, R]) error {
 	seconds := a.metrics.requestSeconds.WithLabelValues(request)
-	return topic.Serve(a.ctx, conn, func(ctx context.Context, _ string, message M) (reply R, err error) {
+	return topic.Serve(a.ctx, conn, func(ctx context.Context, sender string, message M) (reply R, err error) {
 		if !a.enter() {
 			return reply, errStopping
 		}
 		defer a.working.Done()
 		began := time.Now()
-		reply, err = handle(ctx, message)
+		reply, err = handle(context.WithValue(ctx, senderKey{}, sender), message)
 		seconds.Observe(time.Since(began).Seconds())
 		return reply, err
 	})

@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -37,15 +38,7 @@ func post[In, Out any](path string, role Role, summary string) Route[In, Out] {
 // Serve answers the route for callers who have its role.
 func (r Route[In, Out]) Serve(server *Server, handle func(context.Context, Caller, *In) (Out, error)) {
 	type reply struct{ Body Out }
-	operation := huma.Operation{
-		OperationID:  huma.GenerateOperationID(r.method, r.path, reply{}),
-		Method:       r.method,
-		Path:         Prefix + r.path,
-		Summary:      r.summary,
-		Description:  "Needs the role " + string(r.role) + ".",
-		MaxBodyBytes: MaxBodyBytes,
-		Middlewares:  huma.Middlewares{server.requireRole(r.role)},
-	}
+	operation := server.operation(r.method, Prefix+r.path, r.role, r.summary)
 	huma.Register(server.huma, operation, func(ctx context.Context, in *In) (*reply, error) {
 		out, err := handle(ctx, CallerOf(ctx), in)
 		if err != nil {
@@ -53,4 +46,16 @@ func (r Route[In, Out]) Serve(server *Server, handle func(context.Context, Calle
 		}
 		return &reply{out}, nil
 	})
+}
+
+func (s *Server) operation(method, path string, role Role, summary string) huma.Operation {
+	return huma.Operation{
+		OperationID:  huma.GenerateOperationID(method, strings.TrimPrefix(path, Prefix), None{}),
+		Method:       method,
+		Path:         path,
+		Summary:      summary,
+		Description:  "Needs the role " + string(role) + ".",
+		MaxBodyBytes: MaxBodyBytes,
+		Middlewares:  huma.Middlewares{s.requireRole(role)},
+	}
 }

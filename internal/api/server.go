@@ -42,6 +42,7 @@ func NewServer(authenticate func(token string) (Caller, bool), log *slog.Logger)
 	config.OpenAPIPath = Prefix + "/openapi"
 	// huma's documentation page and schema links would load from elsewhere.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Transformers = append(config.Transformers, withoutValues)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[cluster.Maybe](), reflect.TypeFor[maybeSchema]())
@@ -49,6 +50,17 @@ func NewServer(authenticate func(token string) (Caller, bool), log *slog.Logger)
 
 	mux := http.NewServeMux()
 	return &Server{mux: mux, huma: humago.New(mux, config), authenticate: authenticate, log: log}
+}
+
+// withoutValues keeps a refused body, which may be large or hold secrets, out of the error.
+func withoutValues(_ huma.Context, _ string, reply any) (any, error) {
+	if problem, ok := reply.(*huma.ErrorModel); ok {
+		problem.Errors = problem.Errors[:min(len(problem.Errors), 20)]
+		for _, detail := range problem.Errors {
+			detail.Value = nil
+		}
+	}
+	return reply, nil
 }
 
 type (

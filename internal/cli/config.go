@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/snugvm/snug/internal/agent"
+	"github.com/snugvm/snug/internal/bus"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/driver/power"
@@ -24,10 +25,11 @@ import (
 
 // config is the daemons' configuration file. Each reads its own section; see docs/configuration.md.
 type config struct {
-	NATS    natsSection    `json:"nats"`
-	Placer  placerSection  `json:"placer"`
-	Agent   agentSection   `json:"agent"`
-	Monitor monitorSection `json:"monitor"`
+	NATS      natsSection    `json:"nats"`
+	SpeaksFor bus.Speakers   `json:"speaks_for"`
+	Placer    placerSection  `json:"placer"`
+	Agent     agentSection   `json:"agent"`
+	Monitor   monitorSection `json:"monitor"`
 
 	// file is where the above were read from, and dir the data directory.
 	file, dir string
@@ -40,7 +42,6 @@ type placerSection struct {
 	CertFile   filePath                `json:"cert_file"`
 	KeyFile    filePath                `json:"key_file"`
 	IssuerFile filePath                `json:"issuer_file"`
-	SpeaksFor  map[string][]string     `json:"speaks_for"`
 	Keep       time.Duration           `json:"keep"`
 	Power      map[string]power.Config `json:"power"`
 	control.Settings
@@ -149,7 +150,7 @@ func (c *config) placer() placer.Config {
 	section.Consolidation.Home = []string{c.Monitor.Name}
 	return placer.Config{
 		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: c.resolve(section.CertFile), KeyFile: c.resolve(section.KeyFile),
-		Control: section.Settings, SpeaksFor: section.SpeaksFor, Keep: section.Keep, Power: section.Power,
+		Control: section.Settings, SpeaksFor: c.SpeaksFor, Keep: section.Keep, Power: section.Power,
 		LocalUser: localUser(), Log: c.log, Metrics: c.metrics,
 	}
 }
@@ -157,7 +158,7 @@ func (c *config) placer() placer.Config {
 func (c *config) agent() agent.Config {
 	section := &c.Agent
 	config := agent.Config{
-		Dir: agentDir(c.dir), Schedule: section.Schedule, Replicas: section.Replicas,
+		Dir: agentDir(c.dir), Schedule: section.Schedule, Replicas: section.Replicas, SpeaksFor: c.SpeaksFor,
 		Retention: performance.Retention{MaxBytes: int64(section.SampleBytes), MaxAge: section.SampleAge},
 		Log:       c.log, Metrics: c.metrics,
 	}

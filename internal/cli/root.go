@@ -25,7 +25,8 @@ func Snug() *cobra.Command {
 	addGroup(root, "Run tasks:", taskCommands())
 	addGroup(root, "Size them:", modelCommands(), backtestCommands(), historyCommands())
 	addGroup(root, "Plan and simulate, changing nothing:", adviseCommands(), planCommands(), simulateCommands())
-	addGroup(root, "Operate a cluster:", hostCommands(), consolidationCommands(), tokenCommands(), []*cobra.Command{initCommand()}, operationsCommands())
+	addGroup(root, "Operate a cluster:", hostCommands(), consolidationCommands(), tokenCommands(),
+		[]*cobra.Command{initCommand(), backupCommand(), restoreCommand(), checkCommand()})
 	return root
 }
 

@@ -54,6 +54,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 		s.onClose(func() error { conns[i].Close(); return nil })
 	}
 
+	c.SpeaksFor = bus.Speakers{c.Monitor.Name: {"*"}}
 	// The agent outlives an interrupt, to store the runs of the tasks that it ends.
 	theAgent, err := agent.Start(context.WithoutCancel(ctx), c.agent(), conns[0])
 	if err != nil {
@@ -62,7 +63,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	s.onClose(theAgent.Close)
 
 	placerConfig := c.placer()
-	placerConfig.Hold, placerConfig.SpeaksFor = held, map[string][]string{c.Monitor.Name: {"*"}}
+	placerConfig.Hold = held
 	if s.placer, err = placer.Start(placerConfig, conns[1]); err != nil {
 		return nil, err
 	}

@@ -92,3 +92,20 @@ func (b *books) saveHost(h *host) {
 func (b *books) log(verb, subject, reason string) {
 	b.unsaved.actions = append(b.unsaved.actions, cluster.Action{At: b.now, Verb: verb, Subject: subject, Reason: reason})
 }
+
+// Rewind returns the changes that make records from a backup safe to go on from. A task that was
+// waiting then may have run since, so one that is not repeatable is never started from them.
+func Rewind(now time.Time, saved Changes) Changes {
+	c := Restore(Settings{}, now, saved)
+	for _, record := range saved.Tasks {
+		switch t := c.queue.tasks[record.ID]; {
+		case t == nil || t.MayRepeat():
+		case t.State == cluster.TaskWaiting:
+			c.queue.remove(t)
+			c.finish(t, cluster.TaskFailed, "the placer was restored from a backup, since when it may have run, and it is not repeatable")
+		case t.State == cluster.TaskStarting:
+			c.started(t)
+		}
+	}
+	return Changes{Tasks: c.Changes().Tasks}
+}

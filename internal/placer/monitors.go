@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/snugvm/snug/internal/bus"
@@ -58,17 +56,12 @@ func ifOwner(monitor, host string, event cluster.Event) func(*control.Control, t
 	}
 }
 
-// checkSpeaker keeps a monitor, whose name NATS vouches for, from speaking for another's host.
 func (p *Placer) checkSpeaker(monitor, host string) error {
 	if err := cluster.ValidateName(host); err != nil {
 		return bus.Refuse(fmt.Errorf("the host's name %w", err))
 	}
-	allowed := monitor == host || slices.ContainsFunc(p.config.SpeaksFor[monitor], func(pattern string) bool {
-		matched, _ := path.Match(pattern, host)
-		return matched
-	})
-	if !allowed {
-		return bus.Refuse(fmt.Errorf("monitor %q may not speak for host %q: if it should, add that to the placer's speaks_for", monitor, host))
+	if err := p.config.SpeaksFor.Check(monitor, host); err != nil {
+		return bus.Refuse(err)
 	}
 	return nil
 }

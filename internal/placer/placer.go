@@ -27,8 +27,7 @@ type Config struct {
 	Listen            string
 	CertFile, KeyFile string
 	Control           control.Settings
-	// SpeaksFor gives, by monitor, patterns of the hosts that it may report besides the one of its own name.
-	SpeaksFor map[string][]string
+	SpeaksFor         bus.Speakers
 	// Power gives, by host, the way to switch it on and off.
 	Power map[string]power.Config
 	// Keep is how long ended tasks and logged actions are kept. The default is 90 days.
@@ -188,5 +187,6 @@ func (p *Placer) routes() *api.Server {
 	p.serveModels(server)
 	p.tokens.serve(server)
 	api.Join.Serve(server, p.join)
+	api.ServeBackup(server, p.backup)
 	return server
 }
