@@ -38,8 +38,11 @@ func (c *Comparison) Valid() bool {
 	return len(c.Pull) == len(c.HostTypes) && len(c.Precision) == len(c.Pull)*len(c.Pull)
 }
 
-// MaxComparedTypes is the most host types that one program's runs compare. The rarest are left out.
-const MaxComparedTypes = 64
+// Limits that keep the equations small, should a history name each host as a type of its own.
+const (
+	maxComparedTypes = 64  // by one program's runs; the rarest are left out
+	maxLearnedTypes  = 256 // in all; past it, further programs are left out
+)
 
 // Compare weighs the host types against each other on one program's timings. Where
 // host types never had similar work, the comparison carries little weight.
@@ -50,7 +53,7 @@ func Compare(timings []Timing) Comparison {
 	}
 	names := slices.Sorted(maps.Keys(counts))
 	slices.SortStableFunc(names, func(a, b string) int { return counts[b] - counts[a] })
-	names = names[:min(len(names), MaxComparedTypes)]
+	names = names[:min(len(names), maxComparedTypes)]
 	timings = slices.DeleteFunc(slices.Clone(timings), func(t Timing) bool { return !slices.Contains(names, t.HostType) })
 	if len(names) < 2 {
 		return Comparison{}
@@ -107,16 +110,19 @@ type Speeds map[string]float64
 // away from them as far as the comparisons of real programs demand.
 func LearnSpeeds(benchmarks map[string]float64, comparisons []Comparison) Speeds {
 	names := slices.Collect(maps.Keys(benchmarks))
-	for _, comparison := range comparisons {
-		names = append(names, comparison.HostTypes...)
-	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) == 0 {
+	var used []Comparison
+	for _, comparison := range comparisons {
+		if len(names) < maxLearnedTypes && len(comparison.HostTypes) > 0 {
+			names, used = slices.Compact(slices.Sorted(slices.Values(append(names, comparison.HostTypes...)))), append(used, comparison)
+		}
+	}
+	if len(names) == 0 {
 		return nil
 	}
 
 	precision, pull := benchmarkPrior(names, benchmarks)
-	for _, comparison := range comparisons {
+	for _, comparison := range used {
 		for i, name := range comparison.HostTypes {
 			row, _ := slices.BinarySearch(names, name)
 			pull[row] += comparison.Pull[i]

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/snugvm/snug/internal/calib"
@@ -41,6 +42,7 @@ type history struct {
 	runs, starterRuns int
 	// estimators belong to Model. They are built when first needed, so that loading runs is quick.
 	estimators *[quantities]*estimator
+	described  atomic.Pointer[description]
 	// training is held throughout a refit, without the predictor's lock.
 	training sync.Mutex
 }

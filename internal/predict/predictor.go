@@ -215,10 +215,12 @@ func scopes(histories []*history, wanted func(*history) bool) []cluster.Scope {
 			found = append(found, h.Scope)
 		}
 	}
-	slices.SortFunc(found, func(a, b cluster.Scope) int {
-		return cmp.Or(cmp.Compare(a.Category, b.Category), cmp.Compare(a.Image, b.Image))
-	})
+	slices.SortFunc(found, compareScopes)
 	return found
+}
+
+func compareScopes(a, b cluster.Scope) int {
+	return cmp.Or(cmp.Compare(a.Category, b.Category), cmp.Compare(a.Image, b.Image))
 }
 
 func (p *Predictor) histories() []*history {

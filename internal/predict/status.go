@@ -16,32 +16,49 @@ const (
 // Models describes every category's model and every image's, in the order of their categories and names.
 func (p *Predictor) Models() []cluster.ModelStatus {
 	p.mutex.RLock()
-	all := scopes(p.histories(), func(*history) bool { return true })
+	histories := p.histories()
 	p.mutex.RUnlock()
-	statuses := make([]cluster.ModelStatus, len(all))
-	for i, scope := range all {
-		detail, _ := p.Detail(scope) // a history is never removed
-		statuses[i] = detail.ModelStatus
+	statuses := make([]cluster.ModelStatus, len(histories))
+	for i, h := range histories {
+		statuses[i] = p.detailOf(h).ModelStatus
 	}
+	slices.SortFunc(statuses, func(a, b cluster.ModelStatus) int { return compareScopes(a.Scope, b.Scope) })
 	return statuses
 }
 
 // Detail describes a model, and tries it on its recent runs. Each is sized
 // from the runs before it, by the one net that was not trained on it.
 func (p *Predictor) Detail(scope cluster.Scope) (cluster.ModelDetail, error) {
-	p.mutex.Lock()
+	p.mutex.RLock()
 	h, err := p.historyOf(scope)
+	p.mutex.RUnlock()
 	if err != nil {
-		p.mutex.Unlock()
 		return cluster.ModelDetail{}, err
 	}
-	detail := cluster.ModelDetail{ModelStatus: cluster.ModelStatus{Scope: h.Scope, Model: h.kind(), Runs: h.runs + h.starterRuns, CanRollBack: h.Previous != nil}}
+	detail := p.detailOf(h)
+	detail.Trials, detail.Periods = slices.Clone(detail.Trials), slices.Clone(detail.Periods)
+	return detail, nil
+}
+
+// description is a model's detail, which holds until the model or its runs change.
+type description struct {
+	cluster.ModelDetail
+	of *model
+}
+
+func (p *Predictor) detailOf(h *history) cluster.ModelDetail {
+	p.mutex.Lock()
+	status := cluster.ModelStatus{Scope: h.Scope, Model: h.kind(), Runs: h.runs + h.starterRuns, CanRollBack: h.Previous != nil}
 	records, trained, speeds := h.records, h.Model, p.currentSpeeds()
 	p.mutex.Unlock()
-
+	detail := cluster.ModelDetail{ModelStatus: status}
 	if trained == nil {
-		return detail, nil
+		return detail
 	}
+	if known := h.described.Load(); known != nil && known.of == trained && known.Runs == status.Runs {
+		return known.ModelDetail
+	}
+
 	trials := trained.trials(records, detail.Model, speeds)
 	detail.TrainedAt, detail.Score = trained.TrainedAt, score(trials)
 	for _, trial := range trials {
@@ -52,7 +69,8 @@ func (p *Predictor) Detail(scope cluster.Scope) (cluster.ModelDetail, error) {
 	for period := range slices.Chunk(trials, periodRuns) {
 		detail.Periods = append(detail.Periods, cluster.Period{Until: period[len(period)-1].FinishedAt, Runs: len(period), Score: score(period)})
 	}
-	return detail, nil
+	h.described.Store(&description{detail, trained})
+	return detail
 }
 
 type trial struct {

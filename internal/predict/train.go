@@ -28,7 +28,7 @@ const (
 	// leastGain, in log likelihood for each run, is what a step must bring for another to follow.
 	leastGain = 3e-4
 	// curvaturePoints is the most points that the curvature is estimated from. The gradient uses all.
-	curvaturePoints = 400
+	curvaturePoints = 256
 )
 
 // train fits a net for each fold. gorgonia gives every net's loss and gradient
