@@ -40,29 +40,26 @@ type ConsoleRequest struct {
 	Input   string          `json:"input"`
 }
 
-// A task's newest checkpoint is kept by the placer, which takes it from and
-// gives it to only the monitor that holds the task's latest attempt.
+// The placer keeps a task's parcels, and deals only with the monitor that holds its latest attempt.
 var (
-	PutCheckpoint = Topic[CheckpointChunk, Nothing]{toPlacer, "put-checkpoint", 8}
-	// GetCheckpoint returns the next bytes, and none at the end or if there is no checkpoint.
-	GetCheckpoint = Topic[CheckpointRequest, []byte]{toPlacer, "get-checkpoint", 8}
+	PutParcel = Topic[ParcelPiece, Nothing]{toPlacer, "put-parcel", 16}
+	// GetParcel returns the next bytes, and none at the end or if there is no checkpoint.
+	GetParcel = Topic[ParcelRequest, []byte]{toPlacer, "get-parcel", 16}
 )
 
-// CheckpointChunkBytes is the most of a checkpoint that one message carries.
-const CheckpointChunkBytes = 512 << 10
+// PieceBytes is the most of a parcel that one message carries.
+const PieceBytes = 512 << 10
 
-// CheckpointChunk is the next part of a checkpoint. Offset 0 begins a new one.
-type CheckpointChunk struct {
+// ParcelPiece is the next piece of an attempt's outputs or checkpoint.
+type ParcelPiece struct {
 	Attempt cluster.Attempt `json:"attempt"`
-	Offset  int64           `json:"offset"`
-	Data    []byte          `json:"data"`
-	// The last chunk has the CRC-32 of the whole, and is answered once that is durable.
-	Last     bool   `json:"last,omitempty"`
-	Checksum uint32 `json:"checksum,omitempty"`
+	Parcel  cluster.Parcel  `json:"parcel"`
+	cluster.Piece
 }
 
-// CheckpointRequest asks for the checkpoint that an attempt is to start from, from a byte offset.
-type CheckpointRequest struct {
+// ParcelRequest asks for an attempt's inputs or the checkpoint to start it from, from a byte offset.
+type ParcelRequest struct {
 	Attempt cluster.Attempt `json:"attempt"`
+	Parcel  cluster.Parcel  `json:"parcel"`
 	Offset  int64           `json:"offset"`
 }

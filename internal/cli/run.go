@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run the tasks of a file, and print predicted beside used",
 		Long: `Submit the tasks of a file, wait for them, and print what each was predicted
@@ -30,6 +31,8 @@ Ctrl-C cancels the tasks. The exit status is 3 if any did not succeed.`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    run,
 	}
+	addOutputsFlag(command)
+	return command
 }
 
 func run(command *cobra.Command, args []string) error {
@@ -38,17 +41,19 @@ func run(command *cobra.Command, args []string) error {
 		return err
 	}
 	var tasks []cluster.Task
+	var unsaved error
 	err = connect(command, runTasks, func(ctx context.Context, client *api.Client) (err error) {
-		if tasks, err = submit(ctx, client, requests); err != nil {
+		if tasks, err = submit(ctx, client, requests, filepath.Dir(args[0])); err != nil {
 			err = fmt.Errorf("%s: %w", args[0], err)
 		} else {
 			printHostNotes(ctx, command.ErrOrStderr(), client)
 			err = follow(ctx, command.ErrOrStderr(), client, tasks)
 		}
 		if err != nil {
-			err = errors.Join(err, cancelUnfinished(client, tasks))
+			return errors.Join(err, cancelUnfinished(client, tasks))
 		}
-		return err
+		unsaved = saveAllOutputs(command, client, tasks)
+		return nil
 	})
 	if err != nil {
 		return err
@@ -56,7 +61,7 @@ func run(command *cobra.Command, args []string) error {
 	if err := show(command, api.Tasks{Tasks: tasks}, func(w io.Writer) { printResults(w, tasks) }); err != nil {
 		return err
 	}
-	return failures(tasks)
+	return errors.Join(failures(tasks), unsaved)
 }
 
 // printHostNotes passes on a lone host's caveats, such as that it enforces no limits.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 
 	"github.com/cenkalti/backoff/v5"
@@ -28,7 +29,7 @@ func submitCommand() *cobra.Command {
 				return err
 			}
 			return connect(command, needServer, func(ctx context.Context, client *api.Client) error {
-				tasks, err := submit(ctx, client, requests)
+				tasks, err := submit(ctx, client, requests, filepath.Dir(args[0]))
 				if err != nil && len(tasks) == 0 {
 					return fmt.Errorf("%s: %w", args[0], err)
 				}
@@ -41,8 +42,12 @@ func submitCommand() *cobra.Command {
 	}
 }
 
-// submit queues the requests in as few submissions as the API's limits allow, and returns those that were accepted.
-func submit(ctx context.Context, client *api.Client, requests []cluster.Request) (tasks []cluster.Task, err error) {
+// submit uploads the requests' inputs from dir, queues the requests in as few
+// submissions as the API's limits allow, and returns those that were accepted.
+func submit(ctx context.Context, client *api.Client, requests []cluster.Request, dir string) (tasks []cluster.Task, err error) {
+	if err := uploadInputs(ctx, client, requests, dir); err != nil {
+		return nil, err
+	}
 	pending := slices.Collect(slices.Chunk(requests, api.MaxSubmission))
 	for len(pending) > 0 {
 		in := api.SubmitInput{Key: rand.Text(), Body: api.Submission{Tasks: pending[0]}}

@@ -41,6 +41,11 @@ type Request struct {
 	Command []string          `json:"command,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
 	Workdir string            `json:"workdir,omitempty"` // default: a fresh directory for each attempt
+	// Inputs are carried from the user's machine to the fresh directory, and Outputs, which may be patterns, back.
+	Inputs  []string `json:"inputs,omitempty"`
+	Outputs []string `json:"outputs,omitempty"`
+	// Upload names the archive of the inputs, which the client sends before it submits.
+	Upload string `json:"upload,omitempty"`
 	// Resources given here are not predicted.
 	Resources Resources `json:"resources,omitempty"`
 	// Requires are labels that its host must have.
@@ -111,6 +116,9 @@ func (r *Request) Validate() error {
 		fieldError("kind", oneOf("kind", r.KindOrDefault(), Kinds())),
 		fieldError("command", r.validateCommand()),
 		fieldError("env", validateEnv(r.Env)),
+		fieldError("inputs", r.validateInputs()),
+		fieldError("outputs", r.validateOutputs()),
+		fieldError("upload", r.validateUpload()),
 		fieldError("resources", validateResources(r.Resources)),
 		fieldError("lease", validateAmount(float64(r.Lease))),
 		fieldError("deadline", validateAmount(float64(r.Deadline))),

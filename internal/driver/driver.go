@@ -8,6 +8,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"io"
 	"os/exec"
 	"time"
 
@@ -53,6 +54,8 @@ type Sighting struct {
 	// Start is the order that created the VM, from a driver that keeps it with
 	// the guest. With it a monitor adopts a VM that has moved in from another's host.
 	Start *cluster.Start
+	// Checkpoint changes when a [Carrier]'s VM has a new one, and is empty while it has none.
+	Checkpoint string
 }
 
 // Reading is what the counters of a host or VM show.
@@ -119,6 +122,14 @@ type OutputKeeper interface {
 type Console interface {
 	// Command runs input on the named console and returns what it prints.
 	Command(ctx context.Context, attempt cluster.Attempt, console, input string) (string, error)
+}
+
+// Carrier is a driver whose VMs take and leave files, as tar archives.
+type Carrier interface {
+	// StartWith is [Driver.Start] for a VM that is first given some parcels.
+	StartWith(ctx context.Context, order cluster.Start, parcels map[cluster.Parcel]io.Reader) error
+	// Pack writes the VM's outputs or its newest complete checkpoint.
+	Pack(attempt cluster.Attempt, parcel cluster.Parcel, w io.Writer) error
 }
 
 // Archiver is a driver that can leave an ended VM out of its views until it is

@@ -9,14 +9,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/snugvm/snug/internal/cluster"
 )
 
 // Config sets up a [Monitor]. Only Dir is required.
 type Config struct {
 	// Dir holds the ledger of attempts and the samples that wait to be sent.
-	Dir string
-	Log *slog.Logger
+	Dir     string
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 
 	// Host is the name of the monitor's own host. The default is the monitor's name.
 	Host string

@@ -75,7 +75,9 @@ func (m *Monitor) deliver(a *attempt) {
 		}
 	}()
 	m.pause(agentHeadStart, agentTried)
-	m.handOver(bus.PlacerExits, exit, nil)
+	if told := m.sendLastParcels(a, exit); m.life.Err() == nil {
+		m.handOver(bus.PlacerExits, told, nil)
+	}
 	m.update(func() { a.placerHasExit = true })
 	<-agentDone
 	if m.life.Err() == nil {

@@ -114,7 +114,8 @@ func (l ledger) closedRecord(attempt cluster.Attempt) (closed *record, err error
 // put stores a record, as closed if it has a time of closing.
 func (l ledger) put(r record) error {
 	// The ledger never starts anything again, so it has no use for what may hold secrets.
-	r.Order.Request = cluster.Request{Name: r.Order.Request.Name, Kind: r.Order.Request.Kind, Workload: r.Order.Request.Workload}
+	request := r.Order.Request
+	r.Order.Request = cluster.Request{Name: request.Name, Kind: request.Kind, Workload: request.Workload, Outputs: request.Outputs, Repeatable: request.Repeatable}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ type Monitor struct {
 	config      Config
 	log         *slog.Logger
 	conn        *bus.Conn
+	metrics     metrics
 	ledger      ledger
 	spool       *spool
 	probe       *probe.Host
@@ -82,6 +83,7 @@ func (m *Monitor) open(ctx context.Context) (err error) {
 	if m.spool, err = openSpool(filepath.Join(m.config.Dir, "spool"), m.config.SpoolBytes, m.log); err != nil {
 		return err
 	}
+	m.metrics = newMetrics(m)
 	records, err := m.ledger.openRecords()
 	if err != nil {
 		return err
@@ -89,7 +91,8 @@ func (m *Monitor) open(ctx context.Context) (err error) {
 	var undelivered []*attempt
 	for _, found := range records {
 		a := &attempt{record: found}
-		if m.attempts[found.Order.Attempt] = a; found.Exit != nil {
+		m.update(func() { m.attempts[found.Order.Attempt] = a })
+		if found.Exit != nil {
 			undelivered = append(undelivered, a)
 		}
 	}

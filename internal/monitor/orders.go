@@ -30,7 +30,11 @@ type attempt struct {
 	placerHasExit bool
 	// peaks holds the largest readings, if this incarnation has taken them from the start.
 	peaks *cluster.Values
+	// checkpoint is the newest that was seen, and copiedCheckpoint the last that was dealt with.
+	checkpoint, copiedCheckpoint string
 
+	// copying is held while a checkpoint is on its way.
+	copying sync.Mutex
 	// saving keeps an older record from overwriting a newer one.
 	saving sync.Mutex
 }
@@ -102,7 +106,7 @@ func (m *Monitor) launch(ctx context.Context, a *attempt, s *source, order clust
 		err = fmt.Errorf("host %s has no driver for kind %s", order.Host, order.Request.KindOrDefault())
 	}
 	if err = cmp.Or(err, ctx.Err()); err == nil {
-		err = s.Start(ctx, order)
+		err = m.startWithParcels(ctx, s, order)
 	}
 	if err == nil {
 		_ = bus.Started.Tell(m.conn, cluster.Started{Attempt: order.Attempt, Host: order.Host}) // a report says so too

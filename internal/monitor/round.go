@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/snugvm/snug/internal/bus"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/driver"
@@ -54,6 +56,7 @@ func (r *rounds) repeat() {
 
 // run looks at everything once. A slow driver's hosts are reported in the round after it answers.
 func (r *rounds) run(ctx context.Context) {
+	defer prometheus.NewTimer(r.metrics.roundSeconds).ObserveDuration()
 	patience, cancel := context.WithTimeout(ctx, max(r.config.ReportInterval/2, time.Second))
 	_ = r.look(patience, r.sources...)
 	cancel()

@@ -91,7 +91,9 @@ func (m *Monitor) watch(s *source) {
 		began := time.Now()
 		ctx, cancel := context.WithTimeout(m.life, lookTimeout)
 		views, err := s.Look(ctx)
-		cancel()
+		if cancel(); err != nil {
+			m.metrics.failedLooks.Inc()
+		}
 		m.update(func() {
 			if s.failure == nil {
 				m.warn("a driver cannot see its hosts", err)
@@ -143,6 +145,7 @@ func (m *Monitor) settleSeen(s *source, host string, sighting *driver.Sighting) 
 		a.Order.Host, a.Moving = host, false
 		m.saveSoon(a)
 	}
+	m.noteCheckpoint(a, s, sighting)
 	switch {
 	case sighting.End != nil:
 		m.finish(a, sighting.End)

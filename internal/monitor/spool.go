@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/snugvm/snug/internal/bus"
 	"github.com/snugvm/snug/internal/cluster"
@@ -22,9 +23,10 @@ type spool struct {
 	log     *slog.Logger
 	sendNow signal
 
+	bytes, droppedBytes atomic.Int64
+
 	mutex    sync.Mutex
 	files    []spooled // oldest first
-	bytes    int64
 	dropping bool
 }
 
@@ -69,7 +71,8 @@ func (s *spool) push(name string, size int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.files = append(s.files, spooled{name, onDisk(size)})
-	for s.bytes += onDisk(size); s.bytes > s.limit && len(s.files) > 1; s.pop() {
+	for s.bytes.Add(onDisk(size)); s.bytes.Load() > s.limit && len(s.files) > 1; s.pop() {
+		s.droppedBytes.Add(s.files[0].bytes)
 		if !s.dropping {
 			s.log.Warn("the spool is full, so the oldest samples are dropped", "limit_bytes", s.limit)
 			s.dropping = true
@@ -80,7 +83,7 @@ func (s *spool) push(name string, size int64) {
 // pop deletes the oldest file. The caller holds the mutex.
 func (s *spool) pop() {
 	_ = os.Remove(filepath.Join(s.dir, s.files[0].name)) // sending it again after a restart does no harm
-	s.bytes -= s.files[0].bytes
+	s.bytes.Add(-s.files[0].bytes)
 	s.files = s.files[1:]
 }
 

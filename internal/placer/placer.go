@@ -18,6 +18,7 @@ import (
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/driver/power"
 	"github.com/snugvm/snug/internal/store/ledger"
+	"github.com/snugvm/snug/internal/store/parcels"
 )
 
 // Config says how a placer runs. Only Dir, Listen and Log are needed.
@@ -50,6 +51,7 @@ type Placer struct {
 	conn    *bus.Conn
 	ledger  *ledger.Ledger
 	tokens  *tokens
+	parcels *parcels.Store
 	metrics *metrics
 	server  *http.Server
 	local   Local
@@ -105,7 +107,7 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 	p.metrics = newMetrics(p, config.Metrics)
 	p.running.Go(p.loop)
 	p.running.Go(p.pruneHourly)
-	if err := p.listenToMonitors(); err != nil {
+	if err := errors.Join(p.openParcels(), p.listenToMonitors()); err != nil {
 		return nil, err
 	}
 	return p, p.serveHTTP()
@@ -182,6 +184,7 @@ func (p *Placer) pruneHourly() {
 func (p *Placer) routes() *api.Server {
 	server := api.NewServer(p.tokens.authenticate, p.config.Log)
 	p.serveTasks(server)
+	p.serveParcels(server)
 	p.serveHosts(server)
 	p.serveConsolidation(server)
 	p.serveModels(server)

@@ -40,6 +40,7 @@ var _ interface {
 	driver.Notifier
 	driver.Resizer
 	driver.OutputKeeper
+	driver.Carrier
 	driver.Archiver
 } = (*Driver)(nil)
 
@@ -232,7 +233,7 @@ func (d *Driver) Archive(attempt cluster.Attempt) error {
 		return fmt.Errorf("%s is still running", attempt)
 	}
 	if t.job.Scratch != "" {
-		err = removeTree(t.job.temp())
+		err = errors.Join(removeTree(t.job.temp()), removeTree(t.job.checkpoints()))
 	}
 	// Shared scratch comes home. If it is on another file system, or the task left nothing, a link or nothing does.
 	if kept := d.scratchDir(attempt); t.job.scratchIsShared() && os.Rename(t.job.Scratch, kept) != nil {

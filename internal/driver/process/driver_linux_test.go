@@ -191,7 +191,7 @@ func TestTheEnvironmentIsClean(t *testing.T) {
 		names = append(names, name)
 	}
 	require.Subset(t, names, []string{"HOME", "LC_ALL", "PATH", "SNUG_ATTEMPT", "TMPDIR"})
-	require.Subset(t, []string{"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SNUG_ATTEMPT", "TMPDIR", "USER"}, names)
+	require.Subset(t, []string{"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SNUG_ATTEMPT", "SNUG_CHECKPOINT_DIR", "TMPDIR", "USER"}, names)
 }
 
 func TestStopEndsTheWholeTree(t *testing.T) {

@@ -37,7 +37,8 @@ type job struct {
 	Command []string        `json:"command"`
 	Env     []string        `json:"env"`
 	Workdir string          `json:"workdir"`
-	// Scratch holds the attempt's fresh home and temporary directories.
+	Outputs []string        `json:"outputs,omitempty"`
+	// Scratch holds the attempt's fresh directories.
 	Scratch string       `json:"scratch"`
 	Group   cgroup.Group `json:"group,omitzero"`
 	// Account is nil where the task runs as the monitor's own user.
@@ -50,8 +51,9 @@ type job struct {
 	MaxOutputBytes  int64         `json:"max_output_bytes"`
 }
 
-func (j *job) home() string { return filepath.Join(j.Scratch, "home") }
-func (j *job) temp() string { return filepath.Join(j.Scratch, "tmp") }
+func (j *job) home() string        { return filepath.Join(j.Scratch, "home") }
+func (j *job) temp() string        { return filepath.Join(j.Scratch, "tmp") }
+func (j *job) checkpoints() string { return filepath.Join(j.Scratch, "checkpoints") }
 
 // scratchIsShared reports whether Scratch is outside the driver's directory, where the task could not reach it.
 func (j *job) scratchIsShared() bool { return j.Account != nil && !j.Mounts }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -30,6 +31,11 @@ const (
 
 // Start implements [driver.Driver]. It returns once the command runs.
 func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
+	return d.StartWith(ctx, order, nil)
+}
+
+// StartWith implements [driver.Carrier].
+func (d *Driver) StartWith(ctx context.Context, order cluster.Start, parcels map[cluster.Parcel]io.Reader) error {
 	if !order.Attempt.Valid() || len(order.Request.Command) == 0 {
 		return errors.New("the order names no attempt or no command")
 	}
@@ -42,7 +48,7 @@ func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 	} else if err != nil {
 		return err
 	}
-	job, err := d.prepare(order)
+	job, err := d.prepare(order, parcels)
 	var started *task
 	if err == nil {
 		started, err = d.spawn(dir, job)
@@ -59,9 +65,9 @@ func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 }
 
 // prepare makes the job's directories and cgroup. After an error the job names those that it made.
-func (d *Driver) prepare(order cluster.Start) (j job, err error) {
+func (d *Driver) prepare(order cluster.Start, parcels map[cluster.Parcel]io.Reader) (j job, err error) {
 	j = job{
-		Format: jobFormat, Attempt: order.Attempt, Spec: order.Spec, Command: order.Request.Command, Mounts: d.mounts,
+		Format: jobFormat, Attempt: order.Attempt, Spec: order.Spec, Command: order.Request.Command, Outputs: order.Request.Outputs, Mounts: d.mounts,
 		StopGrace: d.config.StopGrace, SqueezeDeadline: d.config.SqueezeDeadline, MaxOutputBytes: d.config.MaxOutputBytes,
 	}
 	if workdir := order.Request.Workdir; workdir != "" && !filepath.IsAbs(workdir) {
@@ -75,6 +81,12 @@ func (d *Driver) prepare(order cluster.Start) (j job, err error) {
 		return j, fmt.Errorf("this host's monitor is not root, so it cannot keep users apart and runs only the tasks of %q", d.config.SoleUser)
 	}
 	if err := d.makeScratch(&j); err != nil {
+		return j, err
+	}
+	if err := j.furnish(parcels); err != nil {
+		return j, err
+	}
+	if err := os.Chmod(j.Scratch, 0o711); err != nil {
 		return j, err
 	}
 	j.Workdir = cmp.Or(order.Request.Workdir, j.home())
@@ -97,17 +109,12 @@ func (d *Driver) makeScratch(j *job) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, dir := range []string{j.home(), j.temp()} {
+	for _, dir := range []string{j.home(), j.temp(), j.checkpoints()} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
-		if j.Account != nil {
-			if err := os.Chown(dir, int(j.Account.UID), int(j.Account.GID)); err != nil {
-				return err
-			}
-		}
 	}
-	return os.Chmod(j.Scratch, 0o711)
+	return nil
 }
 
 // environment holds nothing of the monitor's own, which may hold its secrets.
@@ -120,7 +127,7 @@ func (d *Driver) environment(j *job, requested map[string]string) (env []string)
 	}
 	variables["LOGNAME"] = variables["USER"]
 	maps.Copy(variables, requested)
-	variables[attemptVariable] = j.Attempt.String()
+	variables[attemptVariable], variables["SNUG_CHECKPOINT_DIR"] = j.Attempt.String(), j.checkpoints()
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		env = append(env, name+"="+variables[name])
 	}

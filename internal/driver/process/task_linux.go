@@ -111,7 +111,7 @@ func (t *task) sight() driver.Sighting {
 		VM:  cluster.VM{Name: t.job.Attempt.String(), Attempt: t.job.Attempt, Kind: cluster.KindProcess, Demand: t.job.Spec.Demand()},
 		End: t.end,
 	}
-	if t.end != nil {
+	if _, sighting.Checkpoint = t.job.newestCheckpoint(); t.end != nil {
 		return sighting
 	}
 	if totals, memory, known := t.gauge.read(); known {
