@@ -17,7 +17,7 @@ import (
 )
 
 func taskCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), upCommand(), submitCommand(), tasksCommand(), logsCommand(), cancelCommand(), extendCommand(), consoleCommand()}
+	return []*cobra.Command{runCommand(), upCommand(), submitCommand(), tasksCommand(), logsCommand(), fetchCommand(), cancelCommand(), extendCommand(), consoleCommand()}
 }
 
 func tasksCommand() *cobra.Command {
