@@ -48,10 +48,7 @@ func upload(ctx context.Context, client *api.Client, inputs []string, dir string
 	}
 	name = rand.Text()
 	pack := func(w io.Writer) error { return archive.Packer{Open: os.OpenFile}.Pack(w, entries) }
-	return name, archive.Send(pack, api.PieceBytes, func(piece cluster.Piece) error {
-		_, err := api.Upload.Call(ctx, client, api.UploadInput{Name: name, Body: piece})
-		return err
-	})
+	return name, archive.Send(pack, api.PieceBytes, func(piece cluster.Piece) error { return client.Upload(ctx, name, piece) })
 }
 
 func addOutputsFlag(command *cobra.Command) {
@@ -120,9 +117,7 @@ func saveOutputs(command *cobra.Command, client *api.Client, task *cluster.Task)
 	}
 	defer os.RemoveAll(partial)
 	files, err := archive.Unpack(archive.Receive(func(offset int64) ([]byte, error) {
-		query := api.OutputsQuery{TaskPath: api.TaskPath{ID: task.ID}, Offset: offset}
-		piece, err := persist(ctx, func() (api.Outputs, error) { return api.GetOutputs.Call(ctx, client, query) })
-		return piece.Data, err
+		return persist(ctx, func() ([]byte, error) { return client.Outputs(ctx, task.ID, offset) })
 	}), partial)
 	if err != nil {
 		return "", err

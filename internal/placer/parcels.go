@@ -38,8 +38,8 @@ func (p *Placer) openParcels() (err error) {
 }
 
 func (p *Placer) serveParcels(server *api.Server) {
-	api.Upload.Serve(server, p.upload)
-	api.GetOutputs.Serve(server, p.outputs)
+	server.ServeUploads(p.upload)
+	server.ServeOutputs(p.outputs)
 }
 
 // uploadsOf starts the names of a user's uploads, so that nobody can name another's.
@@ -54,40 +54,40 @@ func parcelName(task *cluster.Task, parcel cluster.Parcel) string {
 	return string(parcel) + "-" + task.ID
 }
 
-func (p *Placer) upload(_ context.Context, caller api.Caller, in *api.UploadInput) (api.None, error) {
-	if err := cluster.ValidateUpload(in.Name); err != nil {
-		return api.None{}, api.Refuse("%v", err)
+func (p *Placer) upload(caller api.Caller, upload string, piece cluster.Piece) error {
+	if err := cluster.ValidateUpload(upload); err != nil {
+		return api.Refuse("%v", err)
 	}
-	name := uploadsOf(caller.User) + in.Name
+	name := uploadsOf(caller.User) + upload
 	if p.parcels.Bytes(uploadsOf(caller.User)) > maxUploadedBytes {
-		return api.None{}, api.Refuse("a user may have %s of inputs on the placer: wait for earlier tasks to end", cluster.FormatAmount(cluster.Disk, maxUploadedBytes))
+		return api.Refuse("a user may have %s of inputs on the placer: wait for earlier tasks to end", cluster.FormatAmount(cluster.Disk, maxUploadedBytes))
 	}
 	// A task's inputs must not change while a host reads them.
 	if _, err := p.parcels.Read(name, 0, 0); err == nil {
-		return api.None{}, api.Refuse("there is already an upload named %s", in.Name)
+		return api.Refuse("there is already an upload named %s", upload)
 	}
-	err := p.parcels.Put(name, "user", in.Body, func() error { return nil })
+	err := p.parcels.Put(name, "user", piece, func() error { return nil })
 	if errors.Is(err, parcels.ErrNoRoom) || errors.Is(err, parcels.ErrBroken) {
 		err = api.Refuse("%v", err)
 	}
-	return api.None{}, err
+	return err
 }
 
-func (p *Placer) outputs(_ context.Context, caller api.Caller, in *api.OutputsQuery) (api.Outputs, error) {
-	task, err := p.task(caller, in.ID)
+func (p *Placer) outputs(caller api.Caller, id string, offset int64) ([]byte, error) {
+	task, err := p.task(caller, id)
 	switch {
 	case err != nil:
-		return api.Outputs{}, err
+		return nil, err
 	case len(task.Outputs) == 0:
-		return api.Outputs{}, api.Refuse("task %s names no outputs", task.ID)
+		return nil, api.Refuse("task %s names no outputs", task.ID)
 	case !task.State.Final():
-		return api.Outputs{}, api.Refuse("task %s is still %s", task.ID, task.State)
+		return nil, api.Refuse("task %s is still %s", task.ID, task.State)
 	}
-	data, err := p.parcels.Read(parcelName(&task, cluster.ParcelOutputs), in.Offset, api.PieceBytes)
+	data, err := p.parcels.Read(parcelName(&task, cluster.ParcelOutputs), offset, api.PieceBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = api.NotFound("task %s has no outputs here: it sent none, or they were deleted after %d days", task.ID, outputsLife/(24*time.Hour))
 	}
-	return api.Outputs{Data: data}, err
+	return data, err
 }
 
 // heldBy returns the attempt's task. It keeps one host from the files of

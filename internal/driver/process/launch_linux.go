@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +18,7 @@ import (
 // launched is a task that has just started.
 type launched struct {
 	pid   int
+	at    time.Time
 	cache *probe.Events
 	// inheritedBytes is the supervisor's own size, which the kernel counts as the task's first peak.
 	inheritedBytes float64
@@ -34,16 +36,17 @@ func (j *job) launch(dir string, output *os.File) (task launched, err error) {
 		if err := j.confine(dir, attributes); err != nil {
 			return err
 		}
+		shrink()
 		return j.Group.Start(attributes, func() (err error) {
-			shrink()
+			task.at = time.Now()
 			task.pid, err = syscall.ForkExec(program, j.Command, &syscall.ProcAttr{
 				Dir: j.Workdir, Env: j.Env, Sys: attributes,
 				Files: []uintptr{os.Stdin.Fd(), output.Fd(), output.Fd()},
 			})
-			task.inheritedBytes = 1024 * probe.ReadText("/proc/self/status").Sum("VmHWM:")
 			return j.explain(program, err)
 		})
 	})
+	task.inheritedBytes = 1024 * probe.ReadText("/proc/self/status").Sum("VmHWM:")
 	return task, err
 }
 

@@ -40,7 +40,6 @@ func Supervise() {
 type supervisor struct {
 	job
 	task       launched
-	started    time.Time
 	gauge      gauge
 	peaks      peaks
 	squeezedAt time.Time
@@ -77,8 +76,7 @@ func supervise(dir string) ending {
 	if s.task, err = s.launch(dir, writer); err != nil {
 		return failedStart(err)
 	}
-	s.started = time.Now()
-	s.peaks.cpuAt = s.started
+	s.peaks.cpuAt = s.task.at
 	_ = writer.Close()
 	tell()
 
@@ -114,7 +112,7 @@ func (s *supervisor) run(signals <-chan os.Signal) ending {
 		}
 	}
 	end := s.judge(status)
-	end.At, end.Used = finished, s.peaks.usage(s.gauge, s.task, finished.Sub(s.started))
+	end.At, end.Used = finished, s.peaks.usage(s.gauge, s.task, finished.Sub(s.task.at))
 	_ = s.Group.Remove() // the driver tries again
 	return end
 }
@@ -174,7 +172,7 @@ func (s *supervisor) watch(statuses <-chan syscall.WaitStatus, signals <-chan os
 			// Often at first, and never for more than a hundredth of the time.
 			before := cpuTime()
 			s.sample()
-			next.Reset(max(min(time.Since(s.started)/8, time.Second), 2*time.Millisecond, 100*(cpuTime()-before)))
+			next.Reset(max(min(time.Since(s.task.at)/8, time.Second), 2*time.Millisecond, 100*(cpuTime()-before)))
 		}
 	}
 }
