@@ -27,7 +27,7 @@ func TestTheStarterSetIsItsTaskFilesMeasured(t *testing.T) {
 	starter, err := runs.Options{}.Parse("starter.csv", bytes.NewReader(calib.StarterCSV))
 	require.NoError(t, err)
 	counts := make(map[cluster.Category]int)
-	for _, run := range starter {
+	for _, run := range starter.Runs {
 		measured = append(measured, run.Workload)
 		counts[run.Category]++
 		require.Equal(t, cluster.OutcomeSucceeded, run.Outcome)
