@@ -4,8 +4,8 @@ hosts:
   - {name: frugal, count: 4, capacity: {cpu: 1}, power: [0, 40], labels: {class: frugal}}
   - {name: hungry, count: 4, capacity: {cpu: 1}, power: [0, 200], labels: {class: hungry}}
 vms:
-  - {name: slow, count: 4, demand: {cpu: 1}, speed: 1000, requires: {class: frugal}}
   - {name: fast, count: 4, demand: {cpu: 1}, speed: 2500, requires: {class: hungry}}
+  - {name: slow, count: 4, demand: {cpu: 1}, speed: 1000, requires: {class: frugal}}
 workload:
   tasks:
     - {name: task, count: 40, length: [10000, 400000]}
