@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/pprof"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,11 +30,24 @@ const patience = 2 * time.Minute
 // TestMain puts this binary on PATH under the name of each command, which saves linking five more.
 func TestMain(m *testing.M) {
 	process.Supervise()
-	run := func(command func() *cobra.Command) func() { return func() { os.Exit(cli.Main(command())) } }
+	run := func(command func() *cobra.Command) func() { return func() { os.Exit(profiled(command())) } }
 	testscript.Main(m, map[string]func(){
 		"snug": run(cli.Snug), "snug-agent": run(cli.Agent), "snug-placer": run(cli.Placer), "snug-monitor": run(cli.Monitor),
 		"nats-server": natsServer,
 	})
+}
+
+// profiled runs a command, and leaves its CPU and heap profiles in the directory SNUG_TEST_PROFILES, if that is set.
+func profiled(command *cobra.Command) int {
+	if dir := os.Getenv("SNUG_TEST_PROFILES"); dir != "" {
+		name := filepath.Join(dir, fmt.Sprint(command.Name(), "-", os.Getpid()))
+		cpu, _ := os.Create(name + ".cpu")
+		heap, _ := os.Create(name + ".heap")
+		_ = pprof.StartCPUProfile(cpu)
+		defer pprof.StopCPUProfile()
+		defer func() { _ = pprof.WriteHeapProfile(heap) }()
+	}
+	return cli.Main(command)
 }
 
 // natsServer is nats-server -c FILE.
@@ -88,6 +102,12 @@ func (d *daemon) stop(signal syscall.Signal) error {
 	}
 	_ = d.command.Process.Signal(signal)
 	return d.command.Wait()
+}
+
+// kill ends a daemon that must not have ended by itself.
+func (d *daemon) kill() {
+	d.t.Helper()
+	require.ErrorContains(d.t, d.stop(syscall.SIGKILL), "killed", "%s had already ended", d.args)
 }
 
 func (d *daemon) output() string {

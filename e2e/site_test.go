@@ -1,18 +1,24 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
+	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/snugvm/snug/internal/api"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
 )
 
-// site is an installation on loopback, set up as docs/cluster.md says.
+// site is an installation on this machine, set up as docs/cluster.md says.
 type site struct {
 	t        testing.TB
 	dir, url string
@@ -23,16 +29,44 @@ type site struct {
 }
 
 // newSite writes the site's files. They may be changed before [site.start].
-func newSite(t testing.TB, servers int) *site {
+func newSite(t testing.TB, servers int) *site { return newSiteAt(t, "127.0.0.1", servers) }
+
+func newSiteAt(t testing.TB, host string, servers int) *site {
 	ports := freePorts(t, 2*servers+1)
 	var addresses []string
 	for i := range servers {
-		addresses = append(addresses, fmt.Sprintf("127.0.0.1:%d/%d", ports[2*i+1], ports[2*i+2]))
+		addresses = append(addresses, fmt.Sprintf("%s:%d/%d", host, ports[2*i+1], ports[2*i+2]))
 	}
-	placer := fmt.Sprint("127.0.0.1:", ports[0])
+	placer := fmt.Sprint(host, ":", ports[0])
 	s := &site{t: t, dir: filepath.Join(t.TempDir(), "site"), url: "https://" + placer, nats: make([]*daemon, servers)}
 	user{t: t}.snug("init", s.dir, "--nats", strings.Join(addresses, ","), "--placer", placer)
 	return s
+}
+
+// configure adds an entry to the agent's or the placer's section, which is the last of its file.
+func (s *site) configure(name, entry string) *site {
+	file := filepath.Join(name, "snug.yaml")
+	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, file), fmt.Appendf(s.read(file), "  %s\n", entry), 0o600))
+	return s
+}
+
+func (s *site) read(file string) []byte {
+	data, err := os.ReadFile(filepath.Join(s.dir, file))
+	require.NoError(s.t, err)
+	return data
+}
+
+func (s *site) tls() *tls.Config {
+	roots := x509.NewCertPool()
+	require.True(s.t, roots.AppendCertsFromPEM(s.read("ca.pem")))
+	return &tls.Config{RootCAs: roots}
+}
+
+// client speaks HTTP as the user, where a command for each request would be too slow.
+func (s *site) client(u user) *api.Client {
+	transport := &http.Transport{TLSClientConfig: s.tls(), MaxIdleConnsPerHost: 256}
+	s.t.Cleanup(transport.CloseIdleConnections)
+	return &api.Client{URL: s.url, Token: strings.TrimPrefix(u.env[2], "SNUG_TOKEN="), HTTP: &http.Client{Transport: transport, Timeout: patience}}
 }
 
 func (s *site) start() *site {
@@ -53,9 +87,10 @@ func (s *site) newUser(name string, role api.Role) user {
 }
 
 // addHost joins a monitor, whose section of the configuration file has these entries, and waits for its report.
-func (s *site) addHost(name, settings string) *daemon {
+// A wrapper is a command that the monitor runs under.
+func (s *site) addHost(name, settings string, wrapper ...string) *daemon {
 	config := writeFile(s.t, "monitor: {name: %s, %s}", name, settings)
-	args := []string{"snug-monitor", "--config", config, "--data", name}
+	args := slices.Concat(wrapper, []string{"snug-monitor", "--config", config, "--data", name})
 	monitor := startDaemon(s.t, s.dir, s.operator.env, append(args, "--join", s.url)...)
 	monitor.args, monitor.env = args, nil // it has no more need of the token
 	await(s.t, name+" to report", func() bool {
