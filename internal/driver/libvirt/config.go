@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format"
 )
 
 // Config sets the driver up. The zero value measures the local host's guests and starts none.
@@ -65,7 +66,7 @@ type Image struct {
 	// Root is a directory that is copied for each container.
 	Root string `json:"root,omitempty"`
 	// MinMemoryBytes is the least that its system boots in; default 512 MiB for a VM and 32 MiB for a container.
-	MinMemoryBytes float64 `json:"min_memory_bytes,omitempty"`
+	MinMemoryBytes format.Size `json:"min_memory,omitempty"`
 	// User is the account that receives the task's SSH key, as shown to its user.
 	User string `json:"user,omitempty"`
 }
@@ -80,7 +81,7 @@ func (i Image) kind() cluster.Kind {
 // fit raises a spec to what the image needs: an early prediction knows nothing of a guest's own system.
 func (i Image) fit(spec cluster.Spec) cluster.Spec {
 	least := map[cluster.Kind]float64{cluster.KindKVM: 512 * mebibyte, cluster.KindLXC: 32 * mebibyte}[i.kind()]
-	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(i.MinMemoryBytes, least))
+	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(i.MinMemoryBytes), least))
 	return spec
 }
 
