@@ -13,6 +13,7 @@ import (
 	"github.com/snugvm/snug/internal/api"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/format"
 	"github.com/snugvm/snug/internal/format/clusterfile"
 	"github.com/snugvm/snug/internal/plan"
 )
@@ -73,7 +74,8 @@ func printConsolidation(w io.Writer, status control.ConsolidationStatus, all boo
 	fmt.Fprintf(w, "Off now: %s. Saved so far: %.1f host hours, and %.2f kWh where the idle watts are known.\n\n",
 		cmp.Or(strings.Join(status.Off, ", "), "no host"), status.Saved.HostHours, status.Saved.KWh)
 
-	printer := planPrinter{w: w, file: &clusterfile.File{}, all: all}
+	units := map[string]format.Unit{cluster.Memory: format.Bytes, cluster.Disk: format.Bytes, cluster.Network: format.BytesPerSecond}
+	printer := planPrinter{w: w, file: &clusterfile.File{Units: units}, all: all}
 	printSome(printer, status.Moving, moveRows, "moving", "from", "to", "why")
 	printSome(printer, status.Queued, moveRows, "queued", "from", "to", "why")
 	current := status.Plan
