@@ -50,6 +50,7 @@ func (c *consolidator) snapshotArrivals() *snapshot {
 	s := c.snapshot(noThought)
 	c.line, c.arrivalsDue = slices.DeleteFunc(c.line, func(a *arrival) bool { return c.homeless[a.Name] != a }), false
 	asking := func(a *arrival) bool { return a != nil && (!a.refused || c.Arrivals != plan.New) }
+	s.deep = false
 	for _, a := range c.line {
 		if asking(a) {
 			s.deep = s.deep || !a.refused
@@ -97,7 +98,6 @@ func (s *snapshot) house(ctx context.Context) *proposal {
 			p.places = append(p.places, cluster.Place{VM: s.VMs[vm].Name, Host: host})
 		}
 	}
-	p.fruitless = len(p.places) == 0
 	return p
 }
 
@@ -107,12 +107,13 @@ func (s *snapshot) houseByPolicy(ctx context.Context, c *cluster.Cluster, waitin
 	case TASC, FFD:
 		r.Place(ctx, plan.Algorithm(s.Policy))
 	case ThresholdMMT, RegressionMMT:
-		for _, vm := range r.busiestFirst(waiting) {
-			r.Put(vm, r.leastPower(vm, r.targets))
+		baseline := newMMT(r)
+		for _, vm := range baseline.busiestFirst(waiting) {
+			r.Put(vm, baseline.leastPower(vm, r.targets))
 		}
 	default:
 		for _, vm := range r.largestFirst(waiting) {
-			r.Put(vm, r.choose(vm, plan.Nowhere, math.Inf(1), 0))
+			r.Put(vm, r.choose(vm, plan.Nowhere, math.Inf(1), r.withstands))
 		}
 	}
 	for _, vm := range waiting {
@@ -134,7 +135,7 @@ func (c *consolidator) land() bool {
 }
 
 func (c *consolidator) adoptPlaces(p *proposal) {
-	if len(p.Steps) > 0 && p.Verdict.Accepted {
+	if p.hasMoves() {
 		c.landing = p.places
 	} else {
 		c.place(p.places)

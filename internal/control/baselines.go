@@ -30,9 +30,25 @@ func (r *repacker) repackAll(ctx context.Context) {
 	r.Place(ctx, plan.Algorithm(r.s.Policy))
 }
 
-// minimumMigrationTime is THR-MMT and LR-MMT. Hot hosts shed the VMs with the least memory,
-// each VM goes where it adds the least power, and then the coolest hosts are emptied.
-func (r *repacker) minimumMigrationTime() {
+// mmt is THR-MMT and LR-MMT.
+type mmt struct {
+	*repacker
+	cpu             int       // its index among the dimensions, or -1
+	cores, measured []float64 // each host's CPU, and the share of it in use as the round began
+}
+
+func newMMT(packer *repacker) *mmt {
+	r := &mmt{repacker: packer, cpu: slices.Index(packer.Dimensions(), cluster.CPU)}
+	for host := range r.s.Hosts {
+		r.cores = append(r.cores, r.s.Hosts[host].Capacity[cluster.CPU])
+		r.measured = append(r.measured, r.cpuShare(host, r.Load(host)))
+	}
+	return r
+}
+
+// consolidate has hot hosts shed the VMs with the least memory, puts each
+// where it adds the least power, and then empties the coolest hosts.
+func (r *mmt) consolidate() {
 	var evicted []int
 	hosts := slices.Sorted(slices.Values(r.HostsOn()))
 	for _, host := range hosts {
@@ -74,27 +90,26 @@ func (r *repacker) minimumMigrationTime() {
 	}
 }
 
-func (r *repacker) busiestFirst(vms []int) []int {
+func (r *mmt) busiestFirst(vms []int) []int {
 	return sortedBy(vms, func(vm int) float64 { return -r.s.VMs[vm].Demand[cluster.CPU] })
 }
 
-func (r *repacker) cpuShare(host int, load knapsack.Load) float64 {
-	cpu := slices.Index(r.Dimensions(), cluster.CPU)
-	if cpu < 0 || load.Mean[cpu] == 0 {
+func (r *mmt) cpuShare(host int, load knapsack.Load) float64 {
+	if r.cpu < 0 || load.Mean[r.cpu] == 0 {
 		return 0
 	}
-	return load.Mean[cpu] / r.s.Hosts[host].Capacity[cluster.CPU]
+	return load.Mean[r.cpu] / r.cores[host]
 }
 
-// leastPower follows CloudSim in leaving out the idle power of a host that would have to be woken.
-func (r *repacker) leastPower(vm int, hosts []int) int {
+// leastPower follows CloudSim: it compares with what a host drew as the round began, and one that is off counts as idle.
+func (r *mmt) leastPower(vm int, hosts []int) int {
 	best, least := plan.Nowhere, math.Inf(1)
 	for _, host := range hosts {
 		if r.gave[host] || r.s.closed[host] || !r.Admits(vm, host) {
 			continue
 		}
-		table, share := r.s.Hosts[host].Power, r.cpuShare(host, r.Load(host))
-		if added := table.Watts(share+r.cpuShare(host, r.Demand(vm, host))) - table.Watts(share); added < least-1e-9 {
+		table, share := r.s.Hosts[host].Power, r.cpuShare(host, r.Load(host))+r.cpuShare(host, r.Demand(vm, host))
+		if added := table.Watts(share) - table.Watts(r.measured[host]); added < least-1e-9 {
 			alone := len(r.VMsOn(host)) == 0
 			if r.Put(vm, host); alone || !r.hot(host) {
 				best, least = host, added
@@ -105,7 +120,7 @@ func (r *repacker) leastPower(vm int, hosts []int) int {
 	return best
 }
 
-func (r *repacker) hot(host int) bool {
+func (r *mmt) hot(host int) bool {
 	share := r.cpuShare(host, r.Load(host))
 	if r.Overloaded(host, 0) || r.s.Policy == ThresholdMMT {
 		return r.Overloaded(host, 0) || share > cpuThreshold
@@ -124,5 +139,5 @@ func (r *repacker) hot(host int) bool {
 		return share > regressionFallback
 	}
 	now, slope := stat.LinearRegression(rounds[:], loads[:], nil, false)
-	return regressionSafety*(now+slope) >= r.s.Hosts[host].Capacity[cluster.CPU]
+	return regressionSafety*(now+slope) >= r.cores[host]
 }

@@ -54,9 +54,10 @@ type consolidator struct {
 	spent  []time.Time
 	saved  Savings
 
-	began    time.Time
-	round    int // the number of the last that was played
-	lastDeep int // the round in which the planner's search last found nothing
+	began time.Time
+	round int // the number of the last that was played
+	// The planner's search rests until the round nextSearch, twice as long each time that it finds nothing.
+	nextSearch, searchRest int
 	// due is the most thorough thinking that something has asked for.
 	due      depth
 	thinking *snapshot
@@ -80,7 +81,7 @@ const (
 )
 
 func newConsolidator(b *books) *consolidator {
-	return &consolidator{books: b, terms: resolve(&b.settings.Consolidation), round: -1, lastDeep: -deepEvery}
+	return &consolidator{books: b, terms: resolve(&b.settings.Consolidation), round: -1}
 }
 
 // observe sees every event, after the books have taken it in.
@@ -117,7 +118,7 @@ func (c *consolidator) reported(h *host, measured bool) {
 	}
 	c.seenRunning(h)
 	if draining := h.state() == cluster.HostDrain; draining != h.drainSeen {
-		h.drainSeen, c.due, c.lastDeep = draining, replanMoves, -deepEvery
+		h.drainSeen, c.due, c.nextSearch = draining, replanMoves, 0
 	}
 	for _, v := range h.vms {
 		if measured && v.listed == h.listings {
@@ -181,14 +182,17 @@ func (c *consolidator) think(s *snapshot, work func(*snapshot, context.Context) 
 
 // adopt acts on what a think has found, as far as the level allows.
 func (c *consolidator) adopt(p *proposal) {
-	if p.fruitless {
-		c.lastDeep = c.round
+	if p.searched && p.hasMoves() {
+		c.searchRest = 0
+	} else if p.searched {
+		c.searchRest = min(2*c.searchRest+2, longestSearchRest)
+		c.nextSearch = c.round + c.searchRest
 	}
 	if p.replanned {
 		c.logNews(p)
 		c.current = p
 	}
-	if p.Level == Automatic && p.Verdict.Accepted && !c.paused {
+	if p.Level == Automatic && p.hasMoves() && !c.paused {
 		c.enqueue(p)
 	}
 	c.adoptPlaces(p)

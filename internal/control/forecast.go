@@ -1,8 +1,6 @@
 package control
 
 import (
-	"math"
-
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/sim"
 )
@@ -10,25 +8,17 @@ import (
 // forecastDimensions are those in which a VM may count for less than its size. They start as books.dimensions does.
 var forecastDimensions = [...]string{cpuIndex: cluster.CPU, memoryIndex: cluster.Memory, cluster.Network}
 
-// recentSamples is how many of a VM's samples a plan is tried against.
-const recentSamples = 12
-
-var (
-	// The weights of a new sample in the mean, and in what is learned of its errors.
-	meanWeight  = 0.05
-	errorWeight = 0.025
-	// Until a VM has shown otherwise, its forecast is off by firstError of its size, and
-	// usualPersistence of a departure from its mean lasts into the next round.
-	firstError       = 0.15
-	usualPersistence = 0.3
-	shrink           = 1.0
+const (
+	// recentSamples is how many of a VM's samples a plan is tried against.
+	recentSamples = 12
+	// The weights of a new sample in the mean, in the variance of the forecast's error, and in the growth of all load.
+	meanWeight, errorWeight, growthWeight = 0.1, 0.025, 0.3
+	// firstError is the share of its size by which a new VM's forecast is taken to be off.
+	firstError = 0.15
+	// persistence is how much of a single departure from the mean lasts into the next round.
+	persistence = 0.3
 	// memoryCaution multiplies the deviation of memory: a host that is short of it does not just slow down.
-	memoryCaution = 3.0
-	gap           = 1.0
-	zOffset       = -0.3
-	gain          = 0.01
-	low           = -0.3
-	aim           = 0.9
+	memoryCaution = 3
 )
 
 // forecast follows one VM's use of one dimension.
@@ -41,38 +31,29 @@ type forecast struct {
 	recent  [recentSamples]float64 // the latest last
 	peak    float64
 	mean    float64
-	// spread and carried are the variance of the samples and their covariance from one round to the next.
-	spread, carried float64
 	// next is the forecast, and variance that of its error.
 	next, variance float64
 }
 
 func (f *forecast) last() float64 { return f.recent[recentSamples-1] }
 
+func (f *forecast) previous() float64 { return f.recent[recentSamples-2] }
+
 func (f *forecast) history() []float64 { return f.recent[max(recentSamples-f.samples, 0):] }
 
-// advance ends a sample. A round without a reading tells nothing, and is not taken for zero.
+// advance ends a sample, which needs a reading: a round without one tells nothing, and is not taken for zero.
 func (f *forecast) advance(size float64) {
-	if f.readings == 0 {
-		return
-	}
 	sample := f.sum / float64(f.readings)
 	f.sum, f.readings = 0, 0
 	if f.samples++; f.samples == 1 {
 		f.mean, f.variance = sample, firstError*size*firstError*size
 	} else {
-		weight := max(errorWeight, 1/float64(f.samples+1))
-		miss, before := sample-f.next, f.last()-f.mean
-		f.variance += weight * (miss*miss - f.variance)
-		f.spread += weight * (before*before - f.spread)
-		f.carried += weight * (before*(sample-f.mean) - f.carried)
+		miss := sample - f.next
+		f.variance += max(errorWeight, 1/float64(f.samples+1)) * (miss*miss - f.variance)
 		f.mean += max(meanWeight, 1/float64(f.samples)) * (sample - f.mean)
 	}
-	persistence := usualPersistence
-	if doubt := shrink * f.variance; f.spread+doubt > 0 {
-		persistence = min(max((f.carried+usualPersistence*doubt)/(f.spread+doubt), 0), 1)
-	}
-	f.next, f.peak = f.mean+persistence*(sample-f.mean), max(f.peak, sample)
+	// One high sample is mostly a spike, but two in a row are a new level.
+	f.next, f.peak = max(f.mean+persistence*(sample-f.mean), min(sample, f.last())), max(f.peak, sample)
 	copy(f.recent[:], f.recent[1:])
 	f.recent[recentSamples-1] = sample
 }
@@ -132,71 +113,8 @@ func (c *consolidator) recentUse(v *vm, into sim.Recent) sim.Recent {
 			if into == nil {
 				into = sim.Recent{}
 			}
-			if history := f.history(); len(into[dimension]) != len(history) {
-				into[dimension] = history
-			}
+			into[dimension] = f.history()
 		}
 	}
 	return into
-}
-
-// margin is how many deviations of its load a host keeps room for.
-type margin struct {
-	// A host takes a VM at admitZ, and sheds one only past evictZ. The gap keeps VMs from bouncing.
-	admitZ, evictZ float64
-	// correction is added to both. Real loads are not normal, so it follows the overload that is seen.
-	correction float64
-	// total is the forecast of all VMs, and growth its recent rise in one round.
-	total, growth [len(forecastDimensions)]float64
-}
-
-// advanceForecasts ends every VM's sample, and learns from the round.
-func (c *consolidator) advanceForecasts() {
-	var total [len(forecastDimensions)]float64
-	var hosts, overloaded float64
-	for _, h := range c.hosts {
-		if len(h.vms) == 0 || h.lost {
-			continue
-		}
-		var before, now float64
-		for _, v := range h.vms {
-			for d, dimension := range forecastDimensions {
-				f := &v.forecasts[d]
-				if f.readings > 0 {
-					f.advance(v.Demand[dimension])
-				}
-				total[d] += f.next
-			}
-			cpu := &v.forecasts[cpuIndex]
-			before, now = before+cpu.history0(), now+cpu.last()
-		}
-		hosts++
-		overloaded += shareAbove(before, now, h.Capacity[cluster.CPU]-h.Reserve[cluster.CPU])
-	}
-	for d := range total {
-		if c.total[d] > 0 {
-			c.growth[d] += 0.3 * (total[d] - c.total[d] - c.growth[d])
-		}
-	}
-	c.total = total
-	if hosts > 0 && c.overload > 0 {
-		c.correction = min(max(c.correction+gain*min(overloaded/hosts/c.overload-aim, 25), low), 1.5)
-	}
-	// The normal quantile of the accepted overload.
-	c.admitZ = max(math.Sqrt2*math.Erfinv(1-2*max(c.overload, 1e-6))+zOffset+c.correction, 0.5)
-	c.evictZ = max(c.admitZ-gap, 0)
-}
-
-func (f *forecast) history0() float64 { return f.recent[recentSamples-2] }
-
-// shareAbove returns the share of the straight line between two loads that lies above a capacity.
-func shareAbove(from, to, capacity float64) float64 {
-	low, high := min(from, to), max(from, to)
-	switch {
-	case high <= capacity:
-		return 0
-	case low >= capacity:
-		return 1
-	}
-	return (high - capacity) / (high - low)
 }

@@ -11,9 +11,14 @@ import (
 	"github.com/snugvm/snug/internal/sim"
 )
 
-// emptyingPatience is how many hosts in a row may resist being emptied before a round gives up.
-var emptyingPatience = int(4.0)
-var reliefFit, emptyFit, useTry, evictBy = 0.0, 0.0, 1.0, 0.0
+const (
+	// emptyingPatience is how many hosts in a row, and one more in a hundred, may resist being emptied before a round gives up.
+	emptyingPatience = 4
+	// mostTries is how many VMs are tried for one relief, and how many hosts in the simulator for one VM.
+	mostTries = 8
+	// tightness weighs the room that a VM would leave against the margin that it would add.
+	tightness = 0.02
+)
 
 // repacker changes a packing, one VM or one host at a time. Within a round a host either gives
 // VMs up or takes them, so its moves are safe in any order, and any of them may fail alone.
@@ -119,15 +124,16 @@ func (r *repacker) relieve(host int) {
 		vms := sortedBy(r.movableOn(host), func(vm int) float64 {
 			r.Take(vm)
 			defer r.Put(vm, host)
-			left := r.Risk(host, r.s.evictZ+evictBy*(r.s.admitZ-r.s.evictZ))
-			if r.Risk(host, r.s.evictZ) >= risk {
+			switch left := r.Risk(host, r.s.evictZ); {
+			case left >= risk:
 				return math.Inf(1)
-			} else if left > 1 {
+			case left > 1:
 				return left
+			default:
+				return -left
 			}
-			return -left
 		})
-		if r.budget == 0 || !slices.ContainsFunc(vms[:min(len(vms), 2*emptyingPatience)], func(vm int) bool { return r.shift(vm, reason) }) {
+		if r.budget == 0 || !slices.ContainsFunc(vms[:min(len(vms), mostTries)], func(vm int) bool { return r.shift(vm, reason) }) {
 			r.stuckHosts = append(r.stuckHosts, host)
 			return
 		}
@@ -139,7 +145,7 @@ func (r *repacker) relieve(host int) {
 func (r *repacker) shift(vm int, reason string) bool {
 	source := r.HostOf(vm)
 	r.Take(vm)
-	target := r.choose(vm, source, math.Inf(1), reliefFit)
+	target := r.choose(vm, source, math.Inf(1), r.withstands)
 	if target == plan.Nowhere {
 		r.Put(vm, source)
 		return false
@@ -164,7 +170,7 @@ func (r *repacker) emptyHosts() {
 		if r.took[host] || len(vms) == 0 || len(vms) < len(r.VMsOn(host)) || len(vms) > r.budget || !room.allows(r.Usable(host)) {
 			continue
 		}
-		if r.empty(host, vms, len(standby)) {
+		if r.empty(host, r.largestFirst(vms), len(standby)) {
 			addTo(room, r.Usable(host), -1)
 			failures = 0
 		} else if failures++; failures >= emptyingPatience+len(candidates)/100 {
@@ -175,22 +181,8 @@ func (r *repacker) emptyHosts() {
 
 // empty moves all of a host's VMs or none. It wakes only a host that wastes less.
 func (r *repacker) empty(host int, vms []int, standby int) bool {
-	gain := 0.0
-	for _, vm := range r.largestFirst(vms) {
-		r.Take(vm)
-		gain += r.Added(vm, host)
-	}
-	placed := 0
-	for _, vm := range vms {
-		target := r.choose(vm, host, r.waste[host], emptyFit)
-		if target == plan.Nowhere {
-			break
-		}
-		gain -= r.Added(vm, target)
-		r.Put(vm, target)
-		placed++
-	}
-	if placed == len(vms) && gain > 0 {
+	// Most attempts fail for lack of room, which is found without the simulator.
+	if r.spread(host, vms, func(int, int) bool { return true }) && r.spread(host, vms, r.withstands) {
 		if after, fatal := r.Standby(); fatal == nil && len(after) <= standby {
 			reason := "empties " + r.s.Hosts[host].Name + r.s.saving(host)
 			for _, vm := range vms {
@@ -206,40 +198,57 @@ func (r *repacker) empty(host int, vms []int, standby int) bool {
 	return false
 }
 
+// spread puts the VMs of a host on others, and reports whether all have found one and that pays.
+func (r *repacker) spread(host int, vms []int, withstands func(vm, host int) bool) bool {
+	for _, vm := range vms {
+		r.Put(vm, host)
+	}
+	gain := 0.0
+	for _, vm := range vms {
+		r.Take(vm)
+		gain += r.Added(vm, host)
+	}
+	for _, vm := range vms {
+		target := r.choose(vm, host, r.waste[host], withstands)
+		if target == plan.Nowhere {
+			return false
+		}
+		gain -= r.Added(vm, target)
+		r.Put(vm, target)
+	}
+	return gain > 0
+}
+
 // choose returns a host for a VM that has none: of the thriftiest that are on and admit it, the
 // tightest fit; or else the thriftiest empty one that wastes less than a limit.
-func (r *repacker) choose(vm, source int, wasteLimit, spread float64) int {
+func (r *repacker) choose(vm, source int, wasteLimit float64, withstands func(vm, host int) bool) int {
 	var refused []int
 	usable := func(host int) bool {
 		return host != source && !r.gave[host] && r.Admits(vm, host) && !slices.Contains(refused, host)
 	}
-	for len(refused) < 8 {
-		best, bestRisk := plan.Nowhere, math.Inf(-1)
+	for len(refused) < mostTries {
+		best, least := plan.Nowhere, math.Inf(1)
 		for _, host := range r.targets {
 			if best != plan.Nowhere && r.waste[host] > r.waste[best] {
 				break
 			}
 			if r.On(host) && usable(host) {
-				risk := r.Risk(host, r.Z)
-				if spread > 0 {
-					risk = -risk
-				}
-				if risk > bestRisk {
-					best, bestRisk = host, risk
+				if misfit := r.misfit(vm, host); misfit < least {
+					best, least = host, misfit
 				}
 			}
 		}
 		if best == plan.Nowhere {
 			break
 		}
-		if r.withstands(vm, best) {
+		if withstands(vm, best) {
 			return best
 		}
 		refused = append(refused, best)
 	}
 	for _, state := range []cluster.HostState{cluster.HostUp, cluster.HostOff} {
 		for _, host := range r.targets {
-			if r.waste[host] < wasteLimit && !r.On(host) && (r.s.Instant || r.s.Hosts[host].State == state) && usable(host) && r.withstands(vm, host) {
+			if r.waste[host] < wasteLimit && !r.On(host) && (r.s.Instant || r.s.Hosts[host].State == state) && usable(host) && withstands(vm, host) {
 				return host
 			}
 		}
@@ -247,11 +256,27 @@ func (r *repacker) choose(vm, source int, wasteLimit, spread float64) int {
 	return plan.Nowhere
 }
 
+// misfit ranks the hosts that admit a VM. Deviations add as squares, so a restless VM takes least
+// room beside other restless ones. Where that makes no difference, the tightest fit is best.
+func (r *repacker) misfit(vm, host int) (misfit float64) {
+	load, demand := r.Load(host), r.Demand(vm, host)
+	for d, usable := range r.Usable(host) {
+		if r.largest[d] == 0 {
+			continue
+		}
+		left := usable - load.Mean[d] - demand.Mean[d]
+		if load.Variance != nil {
+			margin := knapsack.Peak(0, load.Variance[d]+demand.Variance[d], r.Z)
+			left -= margin
+			misfit += (margin - knapsack.Peak(0, load.Variance[d], r.Z)) / r.largest[d]
+		}
+		misfit += tightness * (left / r.largest[d]) * (left / r.largest[d])
+	}
+	return misfit
+}
+
 // withstands has the simulator play the host's recent load with the VM's on top, which shows if they peak together.
 func (r *repacker) withstands(vm, host int) bool {
-	if useTry == 0 {
-		return true
-	}
 	if len(r.s.usage[vm]) == 0 {
 		return true
 	}

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// deepEvery is how many rounds the planner's search rests after it has found nothing.
-	deepEvery = 12
+	// longestSearchRest is the most rounds that the planner's search rests after it has found nothing.
+	longestSearchRest = 96
 	// The search takes so many steps for each VM, up to a limit.
-	stepsPerVM, mostSteps = 10, 20_000
+	stepsPerVM, mostSteps = 4, 20_000
 )
 
 // Plan is what the controller would do now.
@@ -50,11 +50,11 @@ type proposal struct {
 	Plan
 	snapshot  *snapshot
 	replanned bool
-	// fruitless means that the planner's search ran, and found nothing.
-	fruitless bool
-	uuids     map[string]string // of the VMs that move
-	needed    bool              // as in repacker
-	places    []cluster.Place
+	// searched means that the planner's search ran.
+	searched bool
+	uuids    map[string]string // of the VMs that move
+	needed   bool              // as in repacker
+	places   []cluster.Place
 	// wake gives the reason for each host that should be on, and sleep lists those that need not.
 	wake  []HostReason
 	sleep []int
@@ -62,6 +62,8 @@ type proposal struct {
 
 // IsEvent marks a [cluster.Event].
 func (*proposal) IsEvent() {}
+
+func (p *proposal) hasMoves() bool { return len(p.Steps) > 0 && p.Verdict.Accepted }
 
 // packing cannot fail: a snapshot names only hosts and VMs that it has.
 func (s *snapshot) packing(c *cluster.Cluster) *plan.Packing {
@@ -105,6 +107,7 @@ func (s *snapshot) advise(ctx context.Context, p *proposal) {
 		advice.Level, advice.Blocked = Advise, p.Blocked
 		p.Plan = advice.Plan
 	}
+	p.searched = p.searched || advice.searched
 }
 
 func (s *snapshot) planMoves(ctx context.Context, p *proposal, packing *plan.Packing) {
@@ -117,7 +120,7 @@ func (s *snapshot) planMoves(ctx context.Context, p *proposal, packing *plan.Pac
 	case TASC, FFD:
 		r.repackAll(ctx)
 	case ThresholdMMT, RegressionMMT:
-		r.minimumMigrationTime()
+		newMMT(r).consolidate()
 	default:
 		r.consolidate()
 	}
@@ -151,7 +154,7 @@ func (s *snapshot) search(ctx context.Context, p *proposal, mode plan.Mode, z fl
 		p.Steps = found.Steps
 		s.judge(p)
 	}
-	if p.fruitless = len(p.Steps) == 0 || !p.Verdict.Accepted; !p.fruitless && found.Complete() {
+	if p.searched = true; p.hasMoves() && found.Complete() {
 		p.Blocked = nil
 	}
 }
@@ -168,6 +171,10 @@ func (s *snapshot) solve(ctx context.Context, c cluster.Cluster, options plan.Op
 
 // loose reports whether the free room adds up to a host that could be off, although no one host's VMs fit in it.
 func (r *repacker) loose() bool {
+	// The search knows one level only, and would move VMs off every host that is in the gap.
+	if slices.ContainsFunc(r.HostsOn(), func(host int) bool { return r.Overloaded(host, r.s.admitZ) }) {
+		return false
+	}
 	room := freeRoom(r.Packing, r.s.admitZ)
 	return slices.ContainsFunc(r.HostsOn(), func(host int) bool {
 		return !r.s.Hosts[host].AlwaysOn && len(r.movableOn(host)) == len(r.VMsOn(host)) && room.allows(r.Usable(host))

@@ -41,7 +41,7 @@ type snapshot struct {
 
 func (c *consolidator) snapshot(depth depth) *snapshot {
 	s := &snapshot{
-		terms: c.terms, margin: c.margin, at: c.now, depth: depth, deep: c.round-c.lastDeep >= deepEvery,
+		terms: c.terms, margin: c.margin, at: c.now, depth: depth, deep: c.round >= c.nextSearch,
 		seed: c.settings.Seed, budget: c.movesLeft(), busy: c.queued > 0,
 	}
 	s.Limits = c.settings.Limits
