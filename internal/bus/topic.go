@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -61,7 +60,7 @@ func (t Topic[M, R]) Ask(ctx context.Context, conn *Conn, message M) (R, error) 
 
 // AskMonitor sends a message to the named monitor and waits for the reply.
 func (t Topic[M, R]) AskMonitor(ctx context.Context, conn *Conn, monitor string, message M) (reply R, err error) {
-	data, err := json.Marshal(message)
+	data, err := encode(message)
 	if err != nil {
 		return reply, err
 	}
@@ -76,7 +75,7 @@ func (t Topic[M, R]) AskMonitor(ctx context.Context, conn *Conn, monitor string,
 	case answer.Header.Get(errorHeader) != "":
 		return reply, fmt.Errorf("%s: %s", t.route, answer.Data)
 	}
-	return reply, json.Unmarshal(answer.Data, &reply)
+	return reply, decode(answer.Data, &reply)
 }
 
 // Tell sends a message to the agent or the placer without waiting. It may be lost.
@@ -86,7 +85,7 @@ func (t Topic[M, R]) Tell(conn *Conn, message M) error {
 
 // TellMonitor sends a message to the named monitor without waiting. It may be lost.
 func (t Topic[M, R]) TellMonitor(conn *Conn, monitor string, message M) error {
-	data, err := json.Marshal(message)
+	data, err := encode(message)
 	if err != nil {
 		return err
 	}
@@ -135,14 +134,14 @@ func nameTokenOf(received *nats.Msg) string { return strings.Split(received.Subj
 func (t Topic[M, R]) handle(ctx context.Context, received *nats.Msg, handle func(context.Context, string, M) (R, error)) ([]byte, error) {
 	var message M
 	name, err := url.PathUnescape(nameTokenOf(received))
-	if err = errors.Join(err, json.Unmarshal(received.Data, &message)); err != nil {
+	if err = errors.Join(err, decode(received.Data, &message)); err != nil {
 		return nil, Refuse(err)
 	}
 	reply, err := handle(ctx, name, message)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(reply)
+	return encode(reply)
 }
 
 func (c *Conn) respond(received *nats.Msg, reply []byte, err error) {
