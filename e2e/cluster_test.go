@@ -70,6 +70,8 @@ func TestSeparateDaemonsLearnAcrossTwoHostTypes(t *testing.T) {
 		second.awaitOutput("there can be only one")
 	}
 
+	user{t: t}.refused("belongs to snug-monitor", "hosts", "--data", filepath.Join(s.dir, "old-1"))
+
 	t.Log("no secret is logged")
 	seed, err := os.ReadFile(filepath.Join(s.dir, "placer", "issuer.seed"))
 	require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -154,11 +155,23 @@ func (k storeKind) restore(from, to string) error {
 				return err
 			}
 		}
+		if err := giveToOwnerOf(filepath.Dir(to), pending); err != nil {
+			return err
+		}
 		if err := os.Link(to, to+".before-"+now.Format("20060102-150405.000")); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return nil
 	})
+}
+
+// giveToOwnerOf lets a daemon's own account open what root has restored for it.
+func giveToOwnerOf(dir, path string) error {
+	var owner syscall.Stat_t
+	if err := syscall.Stat(dir, &owner); err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	return os.Chown(path, int(owner.Uid), int(owner.Gid))
 }
 
 func checkCommand() *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"github.com/snugvm/snug/internal/bus"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
+	"github.com/snugvm/snug/internal/driver"
 	"github.com/snugvm/snug/internal/driver/power"
 	"github.com/snugvm/snug/internal/format"
 	"github.com/snugvm/snug/internal/monitor"
@@ -33,8 +34,13 @@ type config struct {
 
 	// file is where the above were read from, and dir the data directory.
 	file, dir string
-	log       *slog.Logger
-	metrics   *prometheus.Registry
+	// role is that of a separate daemon.
+	role string
+	// extraDrivers run beside those of the file; with remoteOnly, only their hosts count.
+	extraDrivers []driver.Driver
+	remoteOnly   bool
+	log          *slog.Logger
+	metrics      *prometheus.Registry
 }
 
 type placerSection struct {
@@ -174,6 +180,6 @@ func (c *config) monitor() monitor.Config {
 		Dir: filepath.Join(c.dir, "monitor"), Type: section.Type, Labels: section.Labels,
 		Capacity: section.Capacity, Reserve: section.Reserve, Power: section.Power,
 		SampleInterval: section.SampleInterval, ReportInterval: section.ReportInterval,
-		Grace: section.Grace, SpoolBytes: int64(section.SpoolBytes), Log: c.log,
+		Grace: section.Grace, SpoolBytes: int64(section.SpoolBytes), RemoteOnly: c.remoteOnly, Log: c.log, Metrics: c.metrics,
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +18,7 @@ import (
 
 // Agent returns the command of the agent daemon.
 func Agent() *cobra.Command {
-	return daemonCommand("snug-agent", "Store samples and runs, train models and size tasks", func(command *cobra.Command, c *config) error {
+	return daemonCommand("agent", "Store samples and runs, train models and size tasks", func(command *cobra.Command, c *config) error {
 		return c.serve(command.Context(), bus.AgentName, c.Agent.Metrics, func(ctx context.Context, conn *bus.Conn) (io.Closer, error) {
 			if err := c.awaitNATS(ctx, conn); err != nil {
 				return nil, err
@@ -28,7 +30,7 @@ func Agent() *cobra.Command {
 
 // Placer returns the command of the placer daemon.
 func Placer() *cobra.Command {
-	return daemonCommand("snug-placer", "Serve the API, queue tasks and place them on hosts", func(command *cobra.Command, c *config) error {
+	return daemonCommand("placer", "Serve the API, queue tasks and place them on hosts", func(command *cobra.Command, c *config) error {
 		return c.serve(command.Context(), bus.PlacerName, metricsSection{}, c.startPlacer)
 	})
 }
@@ -56,7 +58,7 @@ func (c *config) startPlacer(ctx context.Context, conn *bus.Conn) (_ io.Closer, 
 func Monitor() *cobra.Command {
 	var name, hostType, server string
 	var drivers []string
-	command := daemonCommand("snug-monitor", "Measure this host, and run tasks on it with the drivers that are turned on", func(command *cobra.Command, c *config) error {
+	command := daemonCommand("monitor", "Measure this host, and run tasks on it with the drivers that are turned on", func(command *cobra.Command, c *config) error {
 		c.Monitor.Name, c.Monitor.Type = cmp.Or(name, c.Monitor.Name), cmp.Or(hostType, c.Monitor.Type)
 		err := c.Monitor.Drivers.turnOn(drivers)
 		if err == nil && server != "" {
@@ -78,14 +80,15 @@ func Monitor() *cobra.Command {
 	return command
 }
 
-func daemonCommand(name, short string, run func(*cobra.Command, *config) error) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+func daemonCommand(role, short string, run func(*cobra.Command, *config) error) *cobra.Command {
+	command := &cobra.Command{Use: "snug-" + role, Short: short, Version: version(), Args: cobra.NoArgs}
 	addConfigFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c, err := loadConfig(command, slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil)))
 		if err != nil {
 			return err
 		}
+		c.role = role
 		return run(command, c)
 	}
 	return command
@@ -102,6 +105,10 @@ func (c *config) serve(ctx context.Context, name string, metrics metricsSection,
 		return err
 	}
 	defer conn.Close()
+	folder := filepath.Join(c.dir, c.role)
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, daemonMark), nil, 0o600)); err != nil {
+		return err
+	}
 	if err := c.serveMetrics(ctx, metrics, conn); err != nil {
 		return err
 	}

@@ -16,8 +16,9 @@ import (
 func Snug() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:   "snug",
-		Short: "Size and pack the workloads of a private cloud",
+		Use:     "snug",
+		Version: version(),
+		Short:   "Size and pack the workloads of a private cloud",
 	}
 	root.PersistentFlags().Bool("json", false, "write one JSON object to standard output")
 	addConfigFlags(root)

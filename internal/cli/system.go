@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -38,7 +41,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 			err = errors.Join(err, s.release())
 		}
 	}()
-	if err := s.lock(c.dir); err != nil {
+	if err := cmp.Or(requireNoDaemons(c.dir), s.lock(c.dir)); err != nil {
 		return nil, err
 	}
 	server, err := bus.StartServer(filepath.Join(c.dir, "nats"))
@@ -69,7 +72,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	}
 	s.onClose(s.placer.Close)
 
-	if c.Monitor.Drivers == (driversSection{}) {
+	if c.Monitor.Drivers == (driversSection{}) && c.extraDrivers == nil {
 		c.Monitor.Drivers.Process = &processSection{}
 	}
 	if s.monitor, err = c.startMonitor(ctx, conns[2]); err != nil {
@@ -77,6 +80,19 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	}
 	s.onClose(s.monitor.Close)
 	return s, s.placer.AwaitReport(ctx)
+}
+
+// daemonMark is a file that each separate daemon leaves in its folder of the data directory.
+const daemonMark = "separate"
+
+// requireNoDaemons keeps a system off a daemon's data. It would take the exits
+// that a stopped monitor still owes to its cluster, or act as that cluster's placer.
+func requireNoDaemons(dir string) error {
+	marks, _ := fs.Glob(os.DirFS(dir), "*/"+daemonMark)
+	if len(marks) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s belongs to snug-%s, and no placer is running on it: start that, name the placer with --server, or choose another --data", dir, path.Dir(marks[0]))
 }
 
 func (s *system) lock(dir string) error {
@@ -122,5 +138,5 @@ func (c *config) startMonitor(ctx context.Context, conn *bus.Conn) (*monitor.Mon
 	if err != nil {
 		return nil, err
 	}
-	return monitor.Start(ctx, c.monitor(), conn, drivers...)
+	return monitor.Start(ctx, c.monitor(), conn, append(drivers, c.extraDrivers...)...)
 }

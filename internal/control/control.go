@@ -47,7 +47,9 @@ func (c *Control) Step(now time.Time, events ...cluster.Event) []cluster.Order {
 		c.sweep()
 	}
 	c.dispatch()
-	c.consolidator.decide()
+	if !c.queue.held {
+		c.consolidator.decide()
+	}
 
 	orders := c.orders
 	c.orders = nil

@@ -103,7 +103,7 @@ func (c *Control) Cancel(now time.Time, id, by string) error {
 	return nil
 }
 
-// Hold keeps every waiting task waiting, for as long as this controller lives.
+// Hold starts no task and no move, for as long as this controller lives.
 func (c *Control) Hold() { c.queue.held = true }
 
 // WindDown holds the queue and stops every process, as when the one machine that
