@@ -13,13 +13,13 @@ import (
 
 func TestBacktest(t *testing.T) {
 	save := func(from, to int) string {
-		rows := "category,image,runtime_s,peak_memory_bytes,requested_memory_bytes,param.size\n"
+		rows := []byte("category,image,runtime_s,peak_memory_bytes,requested_memory_bytes,param.size\n")
 		for i := from; i < to; i++ {
 			size := 1 + i*7%20
-			rows += fmt.Sprintf("big-data,sort,%d,%dGiB,32GiB,%d\n", 600*size, size, size)
+			rows = fmt.Appendf(rows, "big-data,sort,%d,%dGiB,32GiB,%d\n", 600*size, size, size)
 		}
 		path := filepath.Join(t.TempDir(), "runs.csv")
-		require.NoError(t, os.WriteFile(path, []byte(rows), 0o600))
+		require.NoError(t, os.WriteFile(path, rows, 0o600))
 		return path
 	}
 	backtest := func(args ...string) (string, error) {

@@ -114,9 +114,9 @@ func (f *fit) measureEdges(rows [][]float64, q quantity) {
 			for _, row := range nearest {
 				row = slices.Clone(row)
 				row[input] = outer
-				rise += f.mean(row) / float64(len(nearest))
+				rise += f.consensus(row) / float64(len(nearest))
 				row[input] = outer + inward/number.Deviation
-				rise -= f.mean(row) / float64(len(nearest))
+				rise -= f.consensus(row) / float64(len(nearest))
 			}
 			// Over a short span the nets show little, and the prior stands.
 			const doubt = 0.01
@@ -141,12 +141,14 @@ func (f *fit) output(fold uint8, inputs []float64) float64 {
 	return f.Mean + f.Deviation*f.Nets[fold].output(inputs)
 }
 
-func (f *fit) mean(inputs []float64) float64 {
-	total := 0.0
+// consensus is the mean of the nets' outputs without the highest and the lowest, so that one net gone astray does no harm.
+func (f *fit) consensus(inputs []float64) float64 {
+	var outputs [folds]float64
 	for fold := range uint8(folds) {
-		total += f.output(fold, inputs)
+		outputs[fold] = f.output(fold, inputs)
 	}
-	return total / folds
+	slices.Sort(outputs[:])
+	return stat.Mean(outputs[1:folds-1], nil)
 }
 
 // maxGrowth bounds an extrapolation: a parameter that leaps may be a seed or a date, not a size.

@@ -75,7 +75,7 @@ func (f *forecast) on(hostType string, speeds calib.Speeds) (median, size float6
 		return 0, 0
 	}
 	f.Encoding.setHostType(f.task.inputs, unique.Make(hostType))
-	expected := f.mean(f.task.inputs) + f.task.growth + f.onHostType(hostType, speeds)
+	expected := f.consensus(f.task.inputs) + f.task.growth + f.onHostType(hostType, speeds)
 	return math.Exp(expected + f.median), math.Exp(expected + max(f.size, f.median))
 }
 
