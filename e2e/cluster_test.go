@@ -16,11 +16,11 @@ import (
 
 // holdTasks is a task file in which each task holds so many MiB of memory.
 func holdTasks(extra string, sizes ...int) string {
-	file := "defaults: {image: hold, category: scientific, " + extra + "}\ntasks:\n"
+	file := []byte("defaults: {image: hold, category: scientific, " + extra + "}\ntasks:\n")
 	for _, size := range sizes {
-		file += fmt.Sprintf("  - {name: hold-%d, params: {mib: %[1]d}, command: [dd, if=/dev/zero, of=/dev/null, bs=%[1]dM, count=1]}\n", size)
+		file = fmt.Appendf(file, "  - {name: hold-%d, params: {mib: %[1]d}, command: [dd, if=/dev/zero, of=/dev/null, bs=%[1]dM, count=1]}\n", size)
 	}
-	return file
+	return string(file)
 }
 
 func TestSeparateDaemonsLearnAcrossTwoHostTypes(t *testing.T) {

@@ -191,6 +191,10 @@ func TestThreeRoutersLearnRoutesAndPing(t *testing.T) {
 		me.snug("cancel", "ospf-lab")
 		me.awaitState("ospf-lab", cluster.TaskCancelled)
 	})
-	await(t, "r1 to learn the way to r3", func() bool { return strings.Contains(me.snug("console", "ospf-lab", "r1", "show ip route ospf"), "10.255.0.3/32") })
-	await(t, "r3 to answer", func() bool { return strings.Contains(me.snug("console", "ospf-lab", "r1", "ping 10.255.0.3"), " 0% packet loss") })
+	await(t, "r1 to learn the way to r3", func() bool {
+		return strings.Contains(me.snug("console", "ospf-lab", "r1", "show ip route ospf"), "10.255.0.3/32")
+	})
+	await(t, "r3 to answer", func() bool {
+		return strings.Contains(me.snug("console", "ospf-lab", "r1", "ping 10.255.0.3"), " 0% packet loss")
+	})
 }

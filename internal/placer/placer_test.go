@@ -224,7 +224,8 @@ func TestAFullDiskRefusesWorkAndLosesNone(t *testing.T) {
 	r := newRig(t, dir)
 
 	accepted := 0
-	for ; status(r, api.Submit, r.operator, submission("", 100)) == http.StatusOK; accepted += 100 {
+	for status(r, api.Submit, r.operator, submission("", 100)) == http.StatusOK {
+		accepted += 100
 	}
 	require.Equal(t, http.StatusInsufficientStorage, status(r, api.Submit, r.operator, submission("", 1000)))
 	require.NoError(t, os.Remove(ballast))
