@@ -28,12 +28,7 @@ func (f *simulateFlags) readScenario(command *cobra.Command, paths []string) (*c
 		if len(paths) == 0 {
 			return nil, errors.New("name a scenario file, or replay your own cluster with --last 7d")
 		}
-		file, err := clusterfile.Read(paths[0])
-		if err != nil {
-			return nil, err
-		}
-		file.Scenario.Path = paths[0]
-		return &file.Scenario, nil
+		return clusterfile.ReadScenario(paths[0], readTrace)
 	}
 	seconds, err := format.ParseIn(format.Seconds, f.last)
 	if err != nil {

@@ -97,6 +97,19 @@ func TestSimulateLeavesHostsOut(t *testing.T) {
 	require.Equal(t, 4, result.Finished)
 }
 
+func TestSimulateReadsTraces(t *testing.T) {
+	path := scenarioFile(t, `
+hosts: [{name: h, capacity: {cpu: 4}, power: [0, 400]}]
+vms: [{name: worker, demand: {cpu: 2}, sharing: space}]
+traces: [{format: planetlab, path: vm, sizes: [{cpu: 1}]}, {format: swf, path: log.swf}]`)
+	for name, content := range map[string]string{"vm": "20\n80\n", "log.swf": "1 240 -1 60 2" + strings.Repeat(" -1", 13) + "\n"} {
+		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), name), []byte(content), 0o600))
+	}
+	result := simulated[sim.Result](t, path)
+	require.Equal(t, cluster.Known(300), result.Tasks[0].Finish)
+	require.InDelta(t, 300*50+60*200, result.EnergyKWh*3.6e6, 1e-6)
+}
+
 func TestSimulateRefusesBadFlags(t *testing.T) {
 	path := scenarioFile(t, smallScenario)
 	for flags, cause := range map[string]string{

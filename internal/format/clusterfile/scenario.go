@@ -13,15 +13,18 @@ import (
 // MaxTasks is the most tasks in a scenario, once counts are written out.
 const MaxTasks = 5_000_000
 
-// Scenario is a cluster file as the simulator sees it.
+// Scenario is a cluster file as the simulator sees it. One that names traces is complete only from [ReadScenario].
 type Scenario struct {
 	sim.Scenario
-	// Path is for messages about the scenario as a whole. Whoever read the file may set it.
+	// Path is that of its file, if it came from [ReadScenario].
 	Path string
 	// Variants are other settings, to be compared with each other.
 	Variants []Variant
 	// Notes say what was left out of the traces.
 	Notes []string
+
+	// rest reads the traces and all that may refer to them. It is nil if the file names none.
+	rest func(TraceReader) error
 }
 
 // scenarioKeys are the top-level keys of a scenario.
@@ -114,12 +117,24 @@ func (r *reader) readScenario(keys *scenarioKeys) {
 	s.Migration.PerHost = r.Cluster.Limits.MovesPerHost
 	r.readSettings(keys.Simulation, &s.Settings)
 	tasks := make(map[string]int)
-	r.readTraces(keys.Traces, tasks)
+	if keys.Traces.Len() == 0 {
+		keys.Traces.Decode(new([]traceEntry)) // refuses what is not a list
+		r.readAfterTraces(keys, tasks)
+		return
+	}
+	s.rest = func(read TraceReader) error {
+		r.readTraces(keys.Traces, read, tasks)
+		r.readAfterTraces(keys, tasks)
+		return keys.Traces.Err()
+	}
+}
+
+func (r *reader) readAfterTraces(keys *scenarioKeys, tasks map[string]int) {
 	r.readTasks(keys.Tasks, tasks)
 	r.readWorkload(keys.Workload, tasks)
 	r.readScript(keys.Script)
 	r.readVariants(keys.Compare)
-	s.Cluster = r.Cluster
+	r.Scenario.Cluster = r.Cluster
 }
 
 func (r *reader) readTasks(list format.Value, index map[string]int) {

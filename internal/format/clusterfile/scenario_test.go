@@ -82,6 +82,7 @@ func TestABadScenarioNamesLineAndCause(t *testing.T) {
 		"tasks: [{name: t, length: 1}, {name: t, length: 2}]":                   "used twice",
 		"tasks: [{name: t, length: 1, count: 1e9}]":                             "at most",
 		"script: [{at: 1, fail: h}]":                                            "named h-1, h-2",
+		"traces: log.swf":                                                       "expected a list",
 		"script: [{fail: h-1}]":                                                 "needs a time",
 		"script: [{at: 1, move: plain}]":                                        "go together",
 		"simulation: {interval: 0}":                                             "above 0",
@@ -92,8 +93,6 @@ func TestABadScenarioNamesLineAndCause(t *testing.T) {
 		"workload: {vms: [{name: g, sizes: [{cpu: 1}]}]}":                       "need simulation.duration",
 		"workload: {tasks: [{name: g, length: [3, 1]}]}":                        "[lowest, highest]",
 		"workload: {tasks: [{name: g, length: 1}, {name: g, length: 1}]}":       "in use",
-		"traces: [{format: swf, path: /nowhere/log.swf}]":                       "log.swf",
-		"traces: [{format: planetlab, path: somewhere, count: 0}]":              "above 0",
 		"compare: {quick: {migration: {bandwidth: 1GiB}}, slow: {seed: 1}}    ": "must be a rate",
 	} {
 		_, err := Parse("s.yaml", strings.NewReader(scenarioStart+line))
@@ -113,23 +112,30 @@ func writeScenarioFiles(t *testing.T, files map[string]string) string {
 	return directory
 }
 
-func TestTracesAreFoundBesideTheScenario(t *testing.T) {
+func TestTracesAreAddedBeforeWhatNamesThem(t *testing.T) {
 	directory := writeScenarioFiles(t, map[string]string{
-		"day/one": "10\n20\n", "day/two": "30\n40\n", "day/untaken": "0\n",
-		"log.swf": "1 5 -1 60 2" + strings.Repeat(" -1", 13) + "\n2 9 -1 -1 1" + strings.Repeat(" -1", 13) + "\n",
 		"s.yaml": scenarioStart + `traces:
   - {format: planetlab, path: day, count: 2, sizes: [{cpu: 1}, {cpu: 2}]}
-  - {format: swf, path: log.swf, speed: 10}
+  - {format: swf, path: log.swf, speed: 10, prefix: old-}
+script: [{at: 1h, remove: two}]
 simulation: {interval: 60}`,
 	})
-	file, err := Read(filepath.Join(directory, "s.yaml"))
+	path := filepath.Join(directory, "s.yaml")
+	s, err := ReadScenario(path, func(_, path string) (Trace, error) {
+		require.Equal(t, directory, filepath.Dir(path))
+		return Trace{VMs: []cluster.VM{{Name: "one"}, {Name: "two"}, {Name: "three"}}, Lives: []sim.Life{{}, {Arrives: 900}, {}}, Interval: 300,
+			Tasks: []sim.Task{{Name: "job", Runtime: 60}}, Skipped: 1}, nil
+	})
 	require.NoError(t, err)
-	s := file.Scenario
 	require.Equal(t, []cluster.VM{{Name: "one", Demand: cluster.Resources{"cpu": 1}}, {Name: "two", Demand: cluster.Resources{"cpu": 2}}}, s.Cluster.VMs[1:])
-	require.Equal(t, []float64{30, 40}, s.Lives[2].Usage["cpu"])
+	require.Equal(t, []sim.Life{{}, {}, {Arrives: 900}}, s.Lives)
 	require.Equal(t, cluster.Seconds(300), s.UsageInterval)
-	require.Equal(t, []sim.Task{{Name: "job-1", Length: 600, Cores: 2, Arrives: 5}}, s.Tasks)
+	require.Equal(t, []sim.Task{{Name: "old-job", Length: 600}}, s.Tasks)
+	require.Len(t, s.Script, 1)
 	require.Len(t, s.Notes, 1)
+
+	_, err = ReadScenario(path, func(string, string) (Trace, error) { return Trace{}, os.ErrNotExist })
+	require.ErrorContains(t, err, "s.yaml:5: path: file does not exist")
 }
 
 func TestSettingsAreReadOverARecording(t *testing.T) {
@@ -145,11 +151,8 @@ func TestSettingsAreReadOverARecording(t *testing.T) {
 func FuzzScenario(f *testing.F) {
 	f.Add(fullScenario)
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(text, "path") {
-			t.Skip("it might name a file")
-		}
 		if file, err := Parse("s.yaml", strings.NewReader(text)); err == nil {
-			require.LessOrEqual(t, len(file.Scenario.Lives), len(file.Scenario.Cluster.VMs))
+			require.LessOrEqual(t, len(file.Scenario.Lives), len(file.Cluster.VMs))
 		}
 	})
 }
