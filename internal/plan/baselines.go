@@ -35,7 +35,7 @@ func (p *Packing) firstFit(ctx context.Context, vms, hosts []int) {
 	in := newInserter(p, 0)
 	// Hosts only fill up, so a VM need not try those that refused another of its shape.
 	shapeOf := make([]int, len(p.vms))
-	shapes := p.shapes(vms)
+	shapes := p.group(vms)
 	for shape, members := range shapes {
 		for _, vm := range members {
 			shapeOf[vm] = shape

@@ -19,6 +19,8 @@ type market struct {
 	demand []float64
 	paid   float64 // whatever else happens
 	lots   []lot
+
+	tranches []tranche
 }
 
 // lot is a number of equal hosts.
@@ -84,6 +86,7 @@ func (p *Packing) market(placed func(vm int) bool) *market {
 			m.paid, opening = m.paid+opening, 0
 		}
 		if !p.available(host) {
+			m.paid -= p.dip(host)
 			continue
 		}
 		key := string(appendVector(appendVector(appendVector(nil, p.usable.row(host)), p.hosts[host].Power), []float64{opening, p.cores[host]}))
@@ -95,52 +98,70 @@ func (p *Packing) market(placed func(vm int) bool) *market {
 	return m
 }
 
-// cover buys the cheapest hosts until they are worth the demand.
+// tranche is a part of some hosts that has one cost for each unit of worth.
+type tranche struct {
+	worth, rate float64
+	count       float64
+	// The first tranche of a host holds all its room but for some CPU, and later ones only CPU.
+	first int // the host, or Nowhere
+	cores float64
+}
+
+// cover buys the cheapest tranches until they are worth the demand.
 func (m *market) cover(prices []float64) (cost float64, covered []float64) {
-	rates := make([]float64, len(m.lots))
-	for i, lot := range m.lots {
-		rates[i] = m.rate(lot.host, lot.opening, prices)
+	m.tranches = m.tranches[:0]
+	for _, lot := range m.lots {
+		m.tranches = m.appendTranches(m.tranches, lot, prices)
 	}
+	slices.SortFunc(m.tranches, func(a, b tranche) int { return cmp.Compare(a.rate, b.rate) })
 	cost, covered = m.paid, make([]float64, len(prices))
 	wanted := floats.Dot(prices, m.demand) * (1 - 2*knapsack.Slack)
-	for _, i := range sortBy(where(len(m.lots), always), func(i int) float64 { return rates[i] }) {
-		usable := m.usable.row(m.lots[i].host)
-		worth := floats.Dot(prices, usable)
-		if worth == 0 || wanted <= 0 && rates[i] >= 0 {
-			continue
+	for _, t := range m.tranches {
+		bought := t.count
+		if t.rate >= 0 {
+			bought = min(bought, max(wanted, 0)/t.worth)
 		}
-		bought := m.lots[i].count * worth
-		if rates[i] >= 0 {
-			bought = min(bought, wanted)
+		cost, wanted = cost+bought*t.worth*t.rate, wanted-bought*t.worth
+		if t.first != Nowhere {
+			floats.AddScaled(covered, bought, m.usable.row(t.first))
 		}
-		cost, wanted = cost+bought*rates[i], wanted-bought
-		floats.AddScaled(covered, bought/worth, usable)
+		if t.cores != 0 {
+			covered[m.cpu] += bought * t.cores
+		}
 	}
 	return cost, covered
 }
 
-// rate returns the least that a host adds to the objective for each unit of worth that it holds.
-func (p *problem) rate(host int, opening float64, prices []float64) float64 {
-	usable := p.usable.row(host)
-	worth, power := floats.Dot(prices, usable), p.hosts[host].Power
-	if worth == 0 {
-		return math.Inf(1)
+// appendTranches follows the lower convex hull of a lot's cost over the worth
+// that it holds. Its corners are among those of the power table.
+func (p *problem) appendTranches(tranches []tranche, lot lot, prices []float64) []tranche {
+	usable, power := p.usable.row(lot.host), p.hosts[lot.host].Power
+	whole := floats.Dot(prices, usable)
+	if whole == 0 {
+		return tranches
 	}
 	if p.weights.Watts == 0 || p.cpu < 0 || len(power) < 2 {
-		return opening / worth
+		return append(tranches, tranche{worth: whole, rate: lot.opening / whole, count: lot.count, first: lot.host})
 	}
-	// The least lies at a corner of the power table, or at full load.
-	rate := math.Inf(1)
-	for corner := range len(power) + 1 {
-		busy := usable[p.cpu]
-		if corner < len(power) {
-			busy = min(busy, p.cores[host]*float64(corner)/float64(len(power)-1))
+	worth, cost, busy := 0.0, 0.0, usable[p.cpu]
+	for first := lot.host; ; first = Nowhere {
+		next := tranche{rate: math.Inf(1), count: lot.count, first: first}
+		for corner := range len(power) + 1 {
+			cores := usable[p.cpu]
+			if corner < len(power) {
+				cores = min(cores, p.cores[lot.host]*float64(corner)/float64(len(power)-1))
+			}
+			more := whole - prices[p.cpu]*(usable[p.cpu]-cores) - worth
+			rate := (lot.opening + p.weights.Watts*(p.wattsAt(lot.host, cores)-power[0]) - cost) / more
+			if more > whole*knapsack.Slack && rate <= next.rate {
+				next.worth, next.rate, next.cores = more, rate, cores-busy
+			}
 		}
-		if held := worth - prices[p.cpu]*(usable[p.cpu]-busy); held > worth*knapsack.Slack {
-			rate = min(rate, (opening+p.weights.Watts*(p.wattsAt(host, busy)-power[0]))/held)
+		if next.worth == 0 {
+			return tranches
 		}
+		tranches, worth, cost, busy = append(tranches, next), worth+next.worth, cost+next.worth*next.rate, busy+next.cores
 	}
-	return rate
 }
 
 // loners finds VMs of which no two can share a host, and returns the score of that many of the cheapest hosts.
@@ -159,12 +180,18 @@ func (p *Packing) loners(placed func(vm int) bool) float64 {
 	}
 	least := slices.Clone(p.opening)
 	for host := range p.hosts {
-		if power := p.hosts[host].Power; len(power) > 0 {
-			least[host] -= p.weights.Watts * (power[0] - slices.Min(power))
-		}
+		least[host] -= p.dip(host)
 	}
 	slices.Sort(least)
 	return floats.Sum(least[:min(len(loners), len(least))])
+}
+
+// dip is how much less than when idle a host can score, since measured power tables do not always rise.
+func (p *problem) dip(host int) float64 {
+	if power := p.hosts[host].Power; len(power) > 0 {
+		return p.weights.Watts * (power[0] - slices.Min(power))
+	}
+	return 0
 }
 
 // roundUp raises a bound to the next value that the objective can take, where that is a sum of whole costs.
@@ -190,5 +217,10 @@ func (p *problem) roundUp(bound float64) float64 {
 func (p *problem) cheapestFirst(prices []float64) []int {
 	hosts := p.largestFirst(where(len(p.hosts), p.available), p.usable)
 	passingFirst(hosts, func(host int) bool { return p.hosts[host].State == cluster.HostUp })
-	return sortBy(hosts, func(host int) float64 { return p.rate(host, p.opening[host], prices) })
+	return sortBy(hosts, func(host int) float64 { return p.fullCost(host) / max(floats.Dot(prices, p.usable.row(host)), 1e-100) })
+}
+
+// fullCost returns what a host adds to the objective when it is full.
+func (p *problem) fullCost(host int) float64 {
+	return p.opening[host] + p.weights.Watts*(p.wattsAt(host, p.busy(p.usable.row(host)))-p.wattsAt(host, 0))
 }

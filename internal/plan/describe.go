@@ -79,7 +79,7 @@ func (n *narrator) unplaced() (unplaced []Unplaced) {
 		refused[vm] = true
 	}
 	reasons := map[int][]string{}
-	for _, shape := range n.shapes(n.after.waiting()) {
+	for _, shape := range n.group(n.after.waiting()) {
 		why := n.exclusions(shape[0], where(len(n.hosts), always))
 		for _, vm := range shape {
 			if reasons[vm] = why; refused[vm] {

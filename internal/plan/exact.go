@@ -9,9 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// warmUpWork is the most that the default search may spend on a first plan for the tree to beat.
-const warmUpWork = 5000 * workPerStep
-
 // tree is branch and bound: it gives each VM in turn, largest first, every host that it may have.
 type tree struct {
 	*lane
@@ -29,10 +26,27 @@ type tree struct {
 	leastLeaf float64
 }
 
-func (l *lane) branchAndBound(prices []float64) {
+// provesQuickly spends a moment on branch and bound if there are only a few VMs, and reports whether that settled it.
+func (l *lane) provesQuickly(prices []float64) bool {
+	const fewVMs, moment = 16, 3000 * workPerStep
+	trial := *l
+	trial.limit = min(l.limit/2, moment)
+	return l.movable() <= fewVMs && trial.branchAndBound(prices)
+}
+
+func (l *lane) movable() int {
+	p := l.record.best().reached
+	return len(where(len(p.vms), p.Movable))
+}
+
+// branchAndBound reports whether it has been through the whole tree.
+func (l *lane) branchAndBound(prices []float64) (exhausted bool) {
+	// The default search finds it a plan to beat.
 	warmUp := *l
-	warmUp.limit = min(l.limit/2, warmUpWork)
-	warmUp.spread(prices)
+	warmUp.limit = min(l.limit/2, 2*l.movable()*l.movable()*workPerStep)
+	if warmUp.spread(prices); l.done() {
+		return false
+	}
 
 	t := &tree{lane: l, Packing: l.record.best().reached.Clone(), leastLeaf: math.Inf(1)}
 	t.order = t.largestFirst(where(len(t.vms), t.Movable), t.least)
@@ -42,10 +56,11 @@ func (l *lane) branchAndBound(prices []float64) {
 	t.prepareBounds()
 	t.findTwins()
 	t.branch(0, t.score(t.figures(0, nil)))
-	if best := l.record.best(); !l.done() && best.complete() && t.perMove <= max(t.weights.Moves, 1e-6*t.typical) {
-		// What was cut off may have had a lower objective only by its charge for moves.
+	best := l.record.best()
+	if exhausted = !l.done() && best.complete(); exhausted && (t.perMove == t.weights.Moves || t.freeMoves()) {
 		l.record.raise(min(t.leastLeaf, best.figures.Objective))
 	}
+	return exhausted
 }
 
 func (t *tree) prepareBounds() {

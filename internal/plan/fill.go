@@ -9,8 +9,8 @@ import (
 	"github.com/snugvm/snug/internal/knapsack"
 )
 
-// shapes groups VMs that can stand in for each other, in order of first appearance.
-func (p *problem) shapes(vms []int) (shapes [][]int) {
+// group sorts VMs into shapes, whose members can stand in for each other, in order of first appearance.
+func (p *problem) group(vms []int) (shapes [][]int) {
 	index := make(map[string]int, len(vms)/2)
 	var key []byte
 	for i, vm := range vms {
@@ -53,7 +53,7 @@ func (p *problem) singular(vm int) bool {
 
 // fill fills one host after another by Toyoda's heuristic.
 func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64) {
-	shapes := p.shapes(vms)
+	shapes := p.group(vms)
 	items := make([]knapsack.Item, len(shapes))
 	for i, shape := range shapes {
 		demand := p.least.row(shape[0])
@@ -61,7 +61,9 @@ func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64) {
 	}
 	pool, in := knapsack.NewPool(items), newInserter(p, 0)
 	for _, host := range hosts {
-		admitted := func(shape int) bool { return p.Admits(shapes[shape][0], host) && in.admitsMates(shapes[shape][0], host) }
+		admitted := func(shape int) bool {
+			return p.Admits(shapes[shape][0], host) && in.admitsMates(shapes[shape][0], host)
+		}
 		for {
 			shape, found := pool.Best(p.usable.row(host), p.load.row(host), admitted)
 			if !found {

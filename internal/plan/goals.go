@@ -16,6 +16,9 @@ const (
 	hostsPerMove = 0.05
 )
 
+// tieBreakPerMove is the share of a host that a search charges for a move where the objective charges nothing.
+const tieBreakPerMove = 1e-6
+
 // goals is the objective, ready to be summed host by host.
 type goals struct {
 	weights cluster.Objective
@@ -59,7 +62,7 @@ func (p *problem) readGoals(given *cluster.Objective) {
 		}
 	}
 	p.typical = cmp.Or(p.typical, p.weights.Balance, p.weights.Moves, 1)
-	p.perMove = cmp.Or(p.weights.Moves, 1e-6*p.typical)
+	p.perMove = cmp.Or(p.weights.Moves, tieBreakPerMove*p.typical)
 	p.evenShare = make([]float64, len(p.dimensions))
 	for vm := range p.vms {
 		floats.Add(p.evenShare, p.least.row(vm))
@@ -159,6 +162,9 @@ func (p *Packing) figures(moves int, standby []int) Figures {
 func (p *problem) score(f Figures) float64 {
 	return f.Objective + (p.perMove-p.weights.Moves)*float64(f.Moves)
 }
+
+// freeMoves reports whether moves only break ties.
+func (p *problem) freeMoves() bool { return p.perMove <= tieBreakPerMove*p.typical }
 
 // tolerance is the difference in score that rounding can explain.
 func (p *problem) tolerance() float64 { return 100 * knapsack.Slack * p.typical }

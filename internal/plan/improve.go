@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/snugvm/snug/internal/search"
@@ -30,12 +31,6 @@ type lane struct {
 // done reports whether the search should end.
 func (l *lane) done() bool { return l.work >= l.limit || l.ctx.Err() != nil || l.record.unbeatable() }
 
-// method is a search that can be taken up again.
-type method interface {
-	// advance searches until the lane has done so much work in all, or is done.
-	advance(until int)
-}
-
 // improve runs the algorithm's search, if it has one.
 func improve(ctx context.Context, best *record, prices []float64, options Options) {
 	limit := math.MaxInt
@@ -45,7 +40,9 @@ func improve(ctx context.Context, best *record, prices []float64, options Option
 	whole := &lane{ctx: ctx, record: best, seed: options.Seed, limit: limit}
 	switch options.Algorithm {
 	case Default:
-		whole.spread(prices)
+		if !whole.provesQuickly(prices) {
+			whole.spread(prices)
+		}
 	case HillClimbing, Tabu, LateAcceptance:
 		whole.searchLocally(search.Method(options.Algorithm))
 	case Exact:
@@ -79,9 +76,25 @@ func (l *lane) spread(prices []float64) {
 	}
 }
 
+// run lets the methods that suit the problem take turns.
 func (l *lane) run(prices []float64, first bool) {
-	var m method = &reinsertion{lane: l}
+	best := l.record.best()
+	p := best.reached
+	running := len(where(len(p.vms), func(vm int) bool { return p.origin[vm] != Nowhere && !p.fixed[vm] })) > 0
+	// A squeeze needs fixed sizes and a sound start, and spends moves freely.
+	squeezable := p.plain() && p.weights.Balance == 0 && best.breaches == 0 &&
+		!slices.ContainsFunc(p.HostsOn(), func(host int) bool { return p.Overloaded(host, 0) }) &&
+		(!running || p.freeMoves() && p.limits.Moves == nil)
+	if squeezable && first {
+		l.packByPatterns(prices)
+	}
+	packing, general := &squeeze{lane: l, prices: prices}, &reinsertion{lane: l}
 	for !l.done() {
-		m.advance(l.work + turnWork)
+		if squeezable {
+			packing.advance(l.work + turnWork)
+		}
+		if !squeezable || running || len(p.rules) > 0 || p.weights.Watts != 0 || l.record.best().leftOut > 0 {
+			general.advance(l.work + turnWork)
+		}
 	}
 }

@@ -22,7 +22,7 @@ type inserter struct {
 	invited int
 	looked  int // at so many hosts
 
-	group []int
+	counted []int
 }
 
 func newInserter(p *Packing, seed uint64) *inserter {
@@ -118,21 +118,21 @@ func (in *inserter) admitsMates(vm, host int) bool {
 	if len(in.rulesOf[vm]) == 0 {
 		return true
 	}
-	in.group = append(in.group[:0], vm)
+	in.counted = append(in.counted[:0], vm)
 	in.count(vm, host, 1)
 	admitted := true
 	for _, r := range in.rulesOf[vm] {
 		if rule := &in.rules[r]; rule.together && rule.zones == nil {
 			for _, mate := range rule.members {
-				if admitted && in.hostOf[mate] == Nowhere && !in.fixed[mate] && !slices.Contains(in.group, mate) {
-					admitted, in.group = in.Admits(mate, host), append(in.group, mate)
+				if admitted && in.hostOf[mate] == Nowhere && !in.fixed[mate] && !slices.Contains(in.counted, mate) {
+					admitted, in.counted = in.Admits(mate, host), append(in.counted, mate)
 					in.count(mate, host, 1)
 				}
 			}
 		}
 	}
-	for _, counted := range in.group {
-		in.count(counted, host, -1)
+	for _, member := range in.counted {
+		in.count(member, host, -1)
 	}
 	return admitted
 }

@@ -74,7 +74,9 @@ func (s *reinsertion) offerIfBetter() {
 	}
 }
 
-func (s *reinsertion) warm() bool { return s.age%(coolingSteps*len(s.vms)) < coolingSteps*len(s.vms)*9/10 && len(s.vms) < 300 }
+func (s *reinsertion) warm() bool {
+	return s.age%(coolingSteps*len(s.vms)) < coolingSteps*len(s.vms)*9/10 && len(s.vms) < 300
+}
 
 // temperature falls to zero and starts again. The larger the cluster, the more
 // ways there are to make it slightly worse, so the colder it starts.
