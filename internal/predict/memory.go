@@ -56,6 +56,8 @@ func (s source) memorySizes(c configuration, repeatable bool, atLeast float64) [
 	}
 	switch {
 	case s.general():
+		// Other programs' trends are no promise: past their range, memory grows at least in proportion.
+		t.growth = max(t.growth, min(t.outside, maxGrowth))
 		return finishLadder(steps(max(s.guess(&t, 0.9)*3*headroom, generalMemory, atLeast), 3), 0)
 	case len(s.Nets) == 0:
 		headroom *= 1 + 2/float64(len(s.precedents)+1)

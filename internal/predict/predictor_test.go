@@ -99,6 +99,17 @@ func TestAServiceNeedsMoreCoresOnASlowerHost(t *testing.T) {
 	require.Zero(t, specs["a"].Runtime, "a lease says nothing of run time")
 }
 
+func TestAStarvedTaskWorksItsWayBackToAWholeCore(t *testing.T) {
+	random, p, given := seeded(10), New(Options{}), 0.2
+	for range 120 {
+		run := measured(random, 100)
+		run.Used.RuntimeSeconds = cluster.Known(run.Used.CPUSeconds.Or(0) / min(given, 1))
+		teach(t, p, run)
+		given = specFor(t, p, run.Workload).CPU
+	}
+	require.InDelta(t, 1, given, 0.06)
+}
+
 func TestFlavours(t *testing.T) {
 	flavours := sortFlavours([]Flavour{{"large", 4, 8 * gib}, {"small", 1, gib}, {"busy", 8, 4 * gib}, {"medium", 2, 4 * gib}})
 	for _, c := range []struct{ cores, bytes, wantCores, wantBytes float64 }{

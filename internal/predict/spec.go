@@ -19,7 +19,7 @@ type margin struct {
 // a run that passes its bound delays those that were planned after it.
 var (
 	margins     = [quantities]margin{runtime: {0.95, 1.1}, cores: {0.9, 1}, disk: {0.99, 1.2}, network: {0.9, 1}}
-	safeMargins = [quantities]margin{runtime: {0.99, 1.25}, cores: {0.95, 1.25}, disk: {1, 2}, network: {0.95, 1.25}}
+	safeMargins = [quantities]margin{runtime: {0.99, 1.25}, cores: {0.95, 1}, disk: {1, 2}, network: {0.95, 1.25}}
 )
 
 // distrust multiplies the sizes from models that know little of the image.
@@ -103,7 +103,7 @@ func (p *Predictor) answer(q *cluster.Question, sources [quantities]source, own 
 	given := ladder[0]
 	for _, hostType := range q.HostTypes {
 		spec := common
-		spec.CPU = roundCPU(size(cores, hostType.Name))
+		spec.CPU = roundCPU(size(cores, hostType.Name), q.Repeatable)
 		median, bound := forecasts[runtime].on(hostType.Name, speeds)
 		spec.Runtime, spec.RuntimeBound = cluster.Seconds(median), cluster.Seconds(bound)
 		spec.CPU, spec.MemoryBytes = roundUp(flavours, spec.CPU, spec.MemoryBytes)
@@ -117,5 +117,16 @@ func (p *Predictor) answer(q *cluster.Question, sources [quantities]source, own 
 	return prediction
 }
 
-// roundCPU rounds to a twentieth of a core, to the nearest, so that one busy thread comes to one core.
-func roundCPU(cores float64) float64 { return math.Round(cores*20) / 20 }
+// cpuHeadroom lets a task that was starved on a busy host show a little more of its need in each
+// run. Without it, a low measurement would pack hosts tighter and so confirm itself.
+const cpuHeadroom = 1.25
+
+// roundCPU adds headroom and rounds to a twentieth of a core. For a task that can be
+// rerun, the headroom stops at the next whole core, so that one busy thread comes to one.
+func roundCPU(cores float64, repeatable bool) float64 {
+	size := cores * cpuHeadroom
+	if repeatable {
+		size = min(size, max(cores, math.Ceil(cores-0.05)))
+	}
+	return math.Round(size*20) / 20
+}
