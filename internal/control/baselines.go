@@ -111,10 +111,10 @@ func (r *mmt) leastPower(vm int, hosts []int) int {
 		table, share := r.s.Hosts[host].Power, r.cpuShare(host, r.Load(host))+r.cpuShare(host, r.Demand(vm, host))
 		if added := table.Watts(share) - table.Watts(r.measured[host]); added < least-1e-9 {
 			alone := len(r.VMsOn(host)) == 0
-			if r.Put(vm, host); alone || !r.hot(host) {
+			if r.Packing.Put(vm, host); alone || !r.hot(host) {
 				best, least = host, added
 			}
-			r.Take(vm)
+			r.Packing.Take(vm)
 		}
 	}
 	return best

@@ -38,6 +38,7 @@ type vmNotes struct {
 	// expected, variance and recent are the VM's maps in the snapshot, which each round writes over.
 	expected, variance cluster.Resources
 	recent             sim.Recent
+	expectedIn         int     // the round
 	moves              []*move // in the order planned
 	failures           int     // of its moves, since the last that succeeded
 	shunned            map[string]setback
@@ -97,6 +98,10 @@ func (c *consolidator) observe(event cluster.Event) {
 		if h := c.hostNamed[event.Host]; h != nil {
 			c.powerAnswered(h, event)
 		}
+	case Deaf:
+		for _, h := range c.switching {
+			h.seen = c.now
+		}
 	case cluster.Arrived:
 		c.arrive(event.VM)
 	case cluster.Withdrawn:
@@ -130,7 +135,10 @@ func (c *consolidator) reported(h *host, measured bool) {
 // decide runs at the end of every step.
 func (c *consolidator) decide() {
 	if c.began.IsZero() {
-		c.began = c.now
+		if c.began = c.now; !c.simulated {
+			// Round 0 lasts only until every host has had its say.
+			c.began = c.now.Add(min(c.settings.LostAfter.Duration()-c.interval, 0))
+		}
 	}
 	c.watchSwitches()
 	c.advanceMoves()
@@ -145,7 +153,7 @@ func (c *consolidator) decide() {
 	switch {
 	case c.arrivalsDue:
 		c.think(c.snapshotArrivals(), (*snapshot).house)
-	case c.due == noThought:
+	case c.due == noThought, c.round == 0 && !c.simulated:
 	case c.worthThinking():
 		s := c.snapshot(c.due)
 		c.due = noThought
@@ -162,10 +170,7 @@ func (c *consolidator) playRound() {
 		c.stir(h)
 	}
 	c.advanceMoves()
-	// A real cluster's first round comes before anything has been measured.
-	if c.simulated || c.round > 0 {
-		c.due = replanMoves
-	}
+	c.due = replanMoves
 }
 
 // worthThinking is false in a cluster of processes on hosts that stay on.

@@ -29,6 +29,7 @@ type forecast struct {
 
 	samples int
 	recent  [recentSamples]float64 // the latest last
+	shown   int                    // how many of them the snapshot has
 	peak    float64
 	mean    float64
 	// next is the forecast, and variance that of its error.
@@ -89,6 +90,8 @@ func (c *consolidator) forecastOf(v *vm, dimension string) *forecast {
 func (c *consolidator) expect(v *vm, dimension string, size float64) (mean, variance float64) {
 	f := c.forecastOf(v, dimension)
 	switch {
+	case dimension == cluster.Disk && v.SharedDisk:
+		return 0, 0
 	case f == nil:
 		if factor := c.settings.Limits.Overcommit[dimension]; factor > 0 {
 			size /= factor
@@ -106,15 +109,27 @@ func (c *consolidator) expect(v *vm, dimension string, size float64) (mean, vari
 	return mean, min(variance, most*most)
 }
 
-// recentUse returns the samples of the dimensions that are forecast.
-func (c *consolidator) recentUse(v *vm, into sim.Recent) sim.Recent {
-	for _, dimension := range forecastDimensions {
-		if f := c.forecastOf(v, dimension); f != nil {
-			if into == nil {
-				into = sim.Recent{}
-			}
-			into[dimension] = f.history()
+// writeForecast brings the VM's maps for the snapshot up to date.
+func (c *consolidator) writeForecast(v *vm) {
+	if v.expectedIn = c.round; v.expected == nil || len(v.expected) != len(v.Demand) {
+		v.expected, v.variance = make(cluster.Resources, len(v.Demand)), nil
+	}
+	for dimension, size := range v.Demand {
+		mean, variance := c.expect(v, dimension, size)
+		if v.expected[dimension] = mean; v.variance == nil && variance > 0 {
+			v.variance = cluster.Resources{}
+		}
+		if v.variance != nil {
+			v.variance[dimension] = variance
 		}
 	}
-	return into
+	for _, dimension := range forecastDimensions {
+		// A full history is a view of all the forecast's samples, and stays current.
+		if f := c.forecastOf(v, dimension); f != nil && f.shown < recentSamples {
+			if v.recent == nil {
+				v.recent = sim.Recent{}
+			}
+			v.recent[dimension], f.shown = f.history(), len(f.history())
+		}
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/snugvm/snug/internal/cluster"
-	"github.com/snugvm/snug/internal/knapsack"
 	"github.com/snugvm/snug/internal/plan"
 )
 
@@ -26,13 +25,8 @@ func (h headroom) allows(amounts []float64) bool {
 func freeRoom(p *plan.Packing, z float64) headroom {
 	room := make(headroom, len(p.Dimensions()))
 	for _, host := range p.HostsOn() {
-		load := p.Load(host)
 		for d, usable := range p.Usable(host) {
-			peak := load.Mean[d]
-			if load.Variance != nil {
-				peak = knapsack.Peak(peak, load.Variance[d], z)
-			}
-			room[d] += max(usable-peak, 0)
+			room[d] += max(usable-peakOf(p.Load(host), d, z), 0)
 		}
 	}
 	return room
@@ -52,6 +46,28 @@ func (s *snapshot) roomToGrow(p *plan.Packing) headroom {
 	return room
 }
 
+// standby is [plan.Packing.Standby] at a level, with room also for the guests that only snug may not move.
+func (s *snapshot) standby(p *plan.Packing, z float64) (standby, fatal []int) {
+	if s.Limits.SpareHosts <= 0 {
+		return nil, nil
+	}
+	if s.rescue == nil {
+		c := s.Cluster
+		c.VMs = slices.Clone(c.VMs)
+		for _, vm := range s.survivors {
+			c.VMs[vm].Pinned = false
+		}
+		s.rescue = s.packing(&c)
+	}
+	for vm := range s.VMs {
+		if s.rescue.HostOf(vm) != p.HostOf(vm) {
+			s.rescue.Put(vm, p.HostOf(vm))
+		}
+	}
+	s.rescue.Z = z
+	return s.rescue.Standby()
+}
+
 // planPower says which hosts to wake and which may sleep, as the cluster stands.
 func (s *snapshot) planPower(p *proposal, packing *plan.Packing) {
 	if s.Instant {
@@ -59,10 +75,8 @@ func (s *snapshot) planPower(p *proposal, packing *plan.Packing) {
 	}
 	wanted := map[int]string{}
 	// A spare is woken at the level of eviction and let go only at that of admission, so that it does not flap.
-	kept, _ := packing.Standby()
-	packing.Z = s.evictZ
-	spares, _ := packing.Standby()
-	packing.Z = s.admitZ
+	kept, _ := s.standby(packing, s.admitZ)
+	spares, _ := s.standby(packing, s.evictZ)
 	for _, host := range spares {
 		wanted[host] = "it is the room kept for the loss of a host"
 	}

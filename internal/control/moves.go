@@ -36,6 +36,8 @@ type move struct {
 	rules    []cluster.Rule // that keep the VM apart from others
 
 	ordered time.Time // last; zero while it is queued
+	// repeated means that it may have been ordered twice, so that a failure may be only the second order's.
+	repeated bool
 	// answered is when it ended without the reports showing how, and quiet since when only its source has listed the VM.
 	answered, quiet time.Time
 	detail          string
@@ -261,7 +263,7 @@ func (c *consolidator) moveAnswered(answer cluster.Moved) {
 		return
 	}
 	m := to.moves[i]
-	if c.stir(to); answer.Result == cluster.ResultFailed && m.vm.host == m.from {
+	if c.stir(to); answer.Result == cluster.ResultFailed && m.vm.host == m.from && !m.repeated {
 		c.fail(m, answer.Detail)
 	} else if m.answered.IsZero() {
 		m.answered, m.quiet, m.detail = c.now, c.now, answer.Detail
@@ -280,16 +282,15 @@ func (c *consolidator) look(m *move) {
 	case v.host != m.from:
 		c.end(m, "move ended", "it runs on "+v.Host)
 	case m.answered.IsZero() && !m.from.lost:
-		if c.now.Sub(m.ordered) >= orderRepeat && m.from.reported && m.to.open() && v.missingSince.IsZero() && !c.simulated {
+		if c.now.Sub(m.ordered) >= orderRepeat && m.from.reported && (m.to.reported || m.to.lost) && v.missingSince.IsZero() && !c.simulated {
+			m.repeated = true
 			c.orderMove(m)
 		}
 	case m.answered.IsZero():
 		m.answered, m.quiet, m.detail = c.now, c.now, m.From+" was lost"
 	case v.alsoOn != nil || (m.to.partial && !m.to.lost || m.from.partial || v.Pinned) && c.now.Sub(m.answered) < longestLock:
 		// It may still be under way. The target's next report says again if it lists the VM.
-		if m.quiet = c.now; m.to.lost || m.from.seen.Equal(c.now) && !m.to.seen.Equal(c.now) {
-			v.alsoOn = nil
-		}
+		m.quiet, v.alsoOn = c.now, nil
 	case c.now.Sub(m.quiet) > patience:
 		c.fail(m, cmp.Or(m.detail, "it was not seen there"))
 	}
@@ -301,7 +302,7 @@ func (c *consolidator) fail(m *move, detail string) {
 	if v.shunned == nil {
 		v.shunned = map[string]setback{}
 	}
-	v.failures++
+	v.failures, v.alsoOn = v.failures+1, nil
 	rest := min(c.interval<<min(v.failures, 16), longestSetback)
 	v.shunned[m.To] = setback{c.now.Add(rest), "a move there failed: " + detail}
 	c.end(m, "move failed", fmt.Sprintf("to %s: %s; it is not tried there again for %s", m.To, detail, rest))

@@ -131,7 +131,7 @@ func (c *consolidator) inUse(h *host) string {
 	}
 	total, left := 0, 0
 	for _, other := range c.hosts {
-		if c.quorumOf(other) == c.quorumOf(h) {
+		if other.quorum() == h.quorum() {
 			if total += other.Votes; other != h && other.state() == cluster.HostUp {
 				left += other.Votes
 			}
@@ -197,7 +197,13 @@ func (c *consolidator) setSwitching(h *host, action cluster.PowerAction) {
 // powerAnswered believes only a failure. Otherwise the host's reports, or their end, show what has happened.
 func (c *consolidator) powerAnswered(h *host, answer cluster.Powered) {
 	switch {
-	case answer.Action != h.Policy.Switching || answer.Result == cluster.ResultDone:
+	case answer.Result == cluster.ResultDone:
+	case answer.Action == cluster.PowerOff && h.Off && h.Policy.Switching == "":
+		// It is silent, but may hang in its shutdown and draw as much as before.
+		h.Policy.Fault, h.Policy.IdleWatts = answer.Detail, 0
+		c.saveHost(h)
+		c.log("power off unconfirmed", h.Name, answer.Detail)
+	case answer.Action != h.Policy.Switching:
 	case answer.Result == cluster.ResultFailed && (answer.Action == cluster.PowerOff || c.simulated):
 		c.switchFailed(h, answer.Detail)
 	default:

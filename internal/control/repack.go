@@ -8,7 +8,6 @@ import (
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/knapsack"
 	"github.com/snugvm/snug/internal/plan"
-	"github.com/snugvm/snug/internal/sim"
 )
 
 const (
@@ -16,22 +15,13 @@ const (
 	emptyingPatience = 4
 	// mostTries is how many VMs are tried for one relief, and how many hosts in the simulator for one VM.
 	mostTries = 8
-	// tightness weighs the room that a VM would leave against the margin that it would add.
-	tightness = 0.02
 )
 
 // repacker changes a packing, one VM or one host at a time. Within a round a host either gives
 // VMs up or takes them, so its moves are safe in any order, and any of them may fail alone.
 type repacker struct {
-	*plan.Packing
-	s *snapshot
-
-	gave, took []bool // by host
-	// waste is each host's part of the objective at full load, for each unit of its size.
-	waste []float64
-	// targets are the hosts that may take VMs, the thriftiest first.
-	targets []int
-	largest []float64
+	*chooser
+	took    []bool // by host
 	budget  int
 	reasons map[string]string // by VM
 	// needed means that some move is not made to save energy, and so need not repay.
@@ -41,44 +31,7 @@ type repacker struct {
 }
 
 func newRepacker(s *snapshot, p *plan.Packing) *repacker {
-	r := &repacker{
-		Packing: p, s: s, gave: make([]bool, len(s.Hosts)), took: make([]bool, len(s.Hosts)), waste: make([]float64, len(s.Hosts)),
-		largest: make([]float64, len(p.Dimensions())), budget: s.budget, reasons: map[string]string{},
-	}
-	asked := make([]float64, len(r.largest))
-	for host := range s.Hosts {
-		for d, usable := range p.Usable(host) {
-			r.largest[d], asked[d] = max(r.largest[d], usable), asked[d]+p.Load(host).Mean[d]
-		}
-	}
-	for vm := range s.VMs {
-		if p.HostOf(vm) == plan.Nowhere && len(s.Hosts) > 0 {
-			addTo(asked, p.Demand(vm, 0).Mean, 1)
-		}
-	}
-	weights := s.Cluster.Objective
-	for host := range s.Hosts {
-		machine := &s.Hosts[host]
-		// A host's size is the share of all the load that it could hold.
-		size := math.Inf(1)
-		for d, usable := range p.Usable(host) {
-			if asked[d] > 0 {
-				size = min(size, usable/asked[d])
-			}
-		}
-		price := weights.Watts*machine.Power.Watts(1) + weights.Cost*machine.Cost
-		if machine.AlwaysOn {
-			price -= weights.Watts*machine.Power.Watts(0) + weights.Cost*machine.Cost
-		}
-		if r.waste[host] = math.MaxFloat64; size > 0 {
-			r.waste[host] = price / size
-		}
-		if !s.closed[host] && (machine.State == cluster.HostUp || machine.State == cluster.HostOff) {
-			r.targets = append(r.targets, host)
-		}
-	}
-	slices.SortStableFunc(r.targets, func(a, b int) int { return cmp.Compare(r.waste[a], r.waste[b]) })
-	return r
+	return &repacker{chooser: newChooser(s, p), took: make([]bool, len(s.Hosts)), budget: s.budget, reasons: map[string]string{}}
 }
 
 // consolidate is the default policy.
@@ -97,7 +50,9 @@ func (r *repacker) consolidate() {
 	for _, host := range overloaded {
 		r.relieve(host)
 	}
-	r.emptyHosts()
+	if !r.s.green {
+		r.emptyHosts()
+	}
 }
 
 // mend moves a VM off a host that drains, or where it breaks a rule. A drain is the operator's wish, and outside the budget.
@@ -122,8 +77,8 @@ func (r *repacker) relieve(host int) {
 			r.Dimensions()[knapsack.Shortage(r.Usable(host), r.Load(host), nothing, r.s.evictZ)]
 		risk := r.Risk(host, r.s.evictZ)
 		vms := sortedBy(r.movableOn(host), func(vm int) float64 {
-			r.Take(vm)
-			defer r.Put(vm, host)
+			r.Packing.Take(vm)
+			defer r.Packing.Put(vm, host)
 			switch left := r.Risk(host, r.s.evictZ); {
 			case left >= risk:
 				return math.Inf(1)
@@ -164,7 +119,7 @@ func (r *repacker) emptyHosts() {
 		}
 	}
 	room, failures := r.s.roomToGrow(r.Packing), 0
-	standby, _ := r.Standby()
+	standby, _ := r.s.standby(r.Packing, r.Z)
 	for _, host := range sortedBy(candidates, func(host int) float64 { return r.Risk(host, r.Z) / max(r.waste[host], math.SmallestNonzeroFloat32) }) {
 		vms := r.movableOn(host)
 		if r.took[host] || len(vms) == 0 || len(vms) < len(r.VMsOn(host)) || len(vms) > r.budget || !room.allows(r.Usable(host)) {
@@ -183,7 +138,7 @@ func (r *repacker) emptyHosts() {
 func (r *repacker) empty(host int, vms []int, standby int) bool {
 	// Most attempts fail for lack of room, which is found without the simulator.
 	if r.spread(host, vms, func(int, int) bool { return true }) && r.spread(host, vms, r.withstands) {
-		if after, fatal := r.Standby(); fatal == nil && len(after) <= standby {
+		if after, fatal := r.s.standby(r.Packing, r.Z); fatal == nil && len(after) <= standby {
 			reason := "empties " + r.s.Hosts[host].Name + r.s.saving(host)
 			for _, vm := range vms {
 				r.took[r.HostOf(vm)], r.reasons[r.s.VMs[vm].Name] = true, reason
@@ -217,73 +172,6 @@ func (r *repacker) spread(host int, vms []int, withstands func(vm, host int) boo
 		r.Put(vm, target)
 	}
 	return gain > 0
-}
-
-// choose returns a host for a VM that has none: of the thriftiest that are on and admit it, the
-// tightest fit; or else the thriftiest empty one that wastes less than a limit.
-func (r *repacker) choose(vm, source int, wasteLimit float64, withstands func(vm, host int) bool) int {
-	var refused []int
-	usable := func(host int) bool {
-		return host != source && !r.gave[host] && r.Admits(vm, host) && !slices.Contains(refused, host)
-	}
-	for len(refused) < mostTries {
-		best, least := plan.Nowhere, math.Inf(1)
-		for _, host := range r.targets {
-			if best != plan.Nowhere && r.waste[host] > r.waste[best] {
-				break
-			}
-			if r.On(host) && usable(host) {
-				if misfit := r.misfit(vm, host); misfit < least {
-					best, least = host, misfit
-				}
-			}
-		}
-		if best == plan.Nowhere {
-			break
-		}
-		if withstands(vm, best) {
-			return best
-		}
-		refused = append(refused, best)
-	}
-	for _, state := range []cluster.HostState{cluster.HostUp, cluster.HostOff} {
-		for _, host := range r.targets {
-			if r.waste[host] < wasteLimit && !r.On(host) && (r.s.Instant || r.s.Hosts[host].State == state) && usable(host) && withstands(vm, host) {
-				return host
-			}
-		}
-	}
-	return plan.Nowhere
-}
-
-// misfit ranks the hosts that admit a VM. Deviations add as squares, so a restless VM takes least
-// room beside other restless ones. Where that makes no difference, the tightest fit is best.
-func (r *repacker) misfit(vm, host int) (misfit float64) {
-	load, demand := r.Load(host), r.Demand(vm, host)
-	for d, usable := range r.Usable(host) {
-		if r.largest[d] == 0 {
-			continue
-		}
-		left := usable - load.Mean[d] - demand.Mean[d]
-		if load.Variance != nil {
-			margin := knapsack.Peak(0, load.Variance[d]+demand.Variance[d], r.Z)
-			left -= margin
-			misfit += (margin - knapsack.Peak(0, load.Variance[d], r.Z)) / r.largest[d]
-		}
-		misfit += tightness * (left / r.largest[d]) * (left / r.largest[d])
-	}
-	return misfit
-}
-
-// withstands has the simulator play the host's recent load with the VM's on top, which shows if they peak together.
-func (r *repacker) withstands(vm, host int) bool {
-	if len(r.s.usage[vm]) == 0 {
-		return true
-	}
-	trial := r.s.trial([]int{host}, r.VMsOn)
-	r.s.addToTrial(&trial, vm, "")
-	trial.Placements = map[string]string{r.s.VMs[vm].Name: r.s.Hosts[host].Name}
-	return sim.Try(trial).Accepted
 }
 
 func (r *repacker) movableOn(host int) []int {

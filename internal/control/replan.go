@@ -142,7 +142,7 @@ func (s *snapshot) planMoves(ctx context.Context, p *proposal, packing *plan.Pac
 	}
 	if len(r.stuckHosts) > 0 || slices.ContainsFunc(r.stuckVMs, r.Movable) {
 		s.search(ctx, p, plan.Repair, s.evictZ)
-	} else if r.loose() {
+	} else if !s.green && r.loose() {
 		s.search(ctx, p, plan.Replan, s.admitZ)
 	}
 }

@@ -8,11 +8,15 @@ import (
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/plan"
 	"github.com/snugvm/snug/internal/sim"
 )
 
-// moveIdleSeconds prices a move: it takes as much energy as an idle host does in this time.
-const moveIdleSeconds = 30
+const (
+	// moveIdleSeconds prices a move: it takes as much energy as an idle host does in this time.
+	moveIdleSeconds = 30
+	settlingRounds  = 3
+)
 
 // snapshot is what a think works on. It shows each VM by its forecast, and where its moves will leave it.
 type snapshot struct {
@@ -28,6 +32,8 @@ type snapshot struct {
 	moveJoules float64
 	// busy means that moves are queued.
 	busy bool
+	// green means that too little has been measured since the placer started to empty a host.
+	green bool
 
 	// The rest goes by index in Cluster. A think must not look into hosts.
 	hosts  []*host
@@ -37,12 +43,16 @@ type snapshot struct {
 	usage  []sim.Recent
 	// unasked are the guests that are pinned only because the operator has not opted them in.
 	unasked []int
+	// survivors are the guests that are pinned here, but would need room elsewhere if their host were lost.
+	survivors []int
+	// rescue is the packing in which they are not pinned. It is made when it is first needed.
+	rescue *plan.Packing
 }
 
 func (c *consolidator) snapshot(depth depth) *snapshot {
 	s := &snapshot{
 		terms: c.terms, margin: c.margin, at: c.now, depth: depth, deep: c.round >= c.nextSearch,
-		seed: c.settings.Seed, budget: c.movesLeft(), busy: c.queued > 0,
+		seed: c.settings.Seed, budget: c.movesLeft(), busy: c.queued > 0, green: !c.simulated && c.round < settlingRounds,
 	}
 	s.Limits = c.settings.Limits
 	// Demands are already cut by the overcommit, and slots are kept as the moves are made.
@@ -94,19 +104,10 @@ func (c *consolidator) plannedHost(h *host, needed map[string]string) cluster.Ho
 func (c *consolidator) addPlanned(s *snapshot, v *vm) {
 	s.VMs = append(s.VMs, v.VM)
 	planned := &s.VMs[len(s.VMs)-1]
-	if v.expected == nil || len(v.expected) != len(v.Demand) {
-		v.expected, v.variance = make(cluster.Resources, len(v.Demand)), nil
+	// A simulated VM keeps its size, so its forecast holds for the whole round.
+	if v.expected == nil || v.expectedIn != c.round || !c.simulated {
+		c.writeForecast(v)
 	}
-	for dimension, size := range v.Demand {
-		mean, variance := c.expect(v, dimension, size)
-		if v.expected[dimension] = mean; v.variance == nil && variance > 0 {
-			v.variance = cluster.Resources{}
-		}
-		if v.variance != nil {
-			v.variance[dimension] = variance
-		}
-	}
-	v.recent = c.recentUse(v, v.recent)
 	planned.Demand, planned.Variance, s.usage = v.expected, v.variance, append(s.usage, v.recent)
 	if v.host == nil {
 		return
@@ -120,6 +121,9 @@ func (c *consolidator) addPlanned(s *snapshot, v *vm) {
 	case !c.mayMove(v):
 		planned.Pinned, planned.PinnedBecause = true, "snug did not create it, and it is not listed in consolidation.opt_in"
 		s.unasked = append(s.unasked, len(s.VMs)-1)
+	}
+	if planned.Pinned && v.isGuest() && (!v.Pinned || v.SelfHealing) {
+		s.survivors = append(s.survivors, len(s.VMs)-1)
 	}
 	if len(v.shunned) > 0 {
 		planned.Barred = make(map[string]string, len(v.Barred)+len(v.shunned))
@@ -170,7 +174,7 @@ func (s *snapshot) keepQuorums() {
 	voters := map[string][]int{}
 	for i, h := range s.hosts {
 		if h.Votes > 0 {
-			voters[s.quorumOf(h)] = append(voters[s.quorumOf(h)], i)
+			voters[h.quorum()] = append(voters[h.quorum()], i)
 		}
 	}
 	for _, indices := range voters {
@@ -183,8 +187,8 @@ func (s *snapshot) keepQuorums() {
 	}
 }
 
-// quorumOf names the hypervisor cluster that the host votes in. Hosts that report for themselves share one.
-func (*terms) quorumOf(h *host) string {
+// quorum names the hypervisor cluster that the host votes in. Hosts that report for themselves share one.
+func (h *host) quorum() string {
 	if h.Monitor == h.Name {
 		return ""
 	}
