@@ -82,7 +82,7 @@ func TestHostsThatTakeTimeToBootAreSwitchedOffAndFailedOnesReplaced(t *testing.T
 	scenario.Failures.Probability = 0.005
 	slow := simulate(t, scenario, control.Simulation{}, 0.01)
 	require.Positive(t, slow.Failures)
-	require.Zero(t, slow.UnplacedVMs)
+	require.Zero(t, slow.Unplaced)
 	require.InEpsilon(t, instant.EnergyKWh, slow.EnergyKWh, 0.15)
 }
 
@@ -98,7 +98,7 @@ func TestEachWayToPlaceArrivalsDoesMoreThanTheLast(t *testing.T) {
 	for mode, unplaced := range map[plan.Mode][2]int{plan.New: {1, 1}, plan.Retry: {1, 0}, plan.Replan: {0, 0}} {
 		for i, duration := range []cluster.Seconds{900, 1500} {
 			scenario.Duration = duration
-			require.Equal(t, unplaced[i], simulate(t, scenario, control.Simulation{Arrivals: mode}, 0.01).UnplacedVMs, "%s after %v s", mode, duration)
+			require.Equal(t, unplaced[i], simulate(t, scenario, control.Simulation{Arrivals: mode}, 0.01).Unplaced, "%s after %v s", mode, duration)
 		}
 	}
 }
