@@ -1,7 +1,7 @@
 #!/bin/sh
 # Measures the starter set again, in about three minutes on an idle machine:
 #
-#   examples/starter/measure.sh >internal/calib/starter.csv.new
+#   examples/starter/measure.sh >internal/calib/starter.csv
 #
 # Each task file names the Debian packages that it needs. SNUG is the program to use.
 set -eu

@@ -88,7 +88,7 @@ func (j *job) explain(program string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, unix.ENOEXEC):
-		return fmt.Errorf("cannot run %s: it is no program for this host, nor a script that starts with #!", program)
+		return fmt.Errorf("cannot run %s: it is no program for this host, nor a script with a #! line", program)
 	case j.Account != nil && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOENT)):
 		return fmt.Errorf("cannot run %s in %s as the unprivileged user %s (uid %d), who must be able to reach both: %w",
 			program, j.Workdir, j.Account.Name, j.Account.UID, err)
