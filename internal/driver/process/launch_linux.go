@@ -43,10 +43,10 @@ func (j *job) launch(dir string, output *os.File) (task launched, err error) {
 				Dir: j.Workdir, Env: j.Env, Sys: attributes,
 				Files: []uintptr{os.Stdin.Fd(), output.Fd(), output.Fd()},
 			})
+			task.inheritedBytes = 1024 * probe.ReadText("/proc/self/status").Sum("VmHWM:")
 			return j.explain(program, err)
 		})
 	})
-	task.inheritedBytes = 1024 * probe.ReadText("/proc/self/status").Sum("VmHWM:")
 	return task, err
 }
 
