@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 // encode writes a message or reply as JSON, but for bulk bytes, which JSON would slow many times over.
@@ -31,5 +33,6 @@ func decode(data []byte, into any) error {
 		into.Data = rest
 		return err
 	}
-	return json.Unmarshal(data, into)
+	// Decoding reports is most of what a placer does, and this decoder takes half the time.
+	return jsonv2.Unmarshal(data, into)
 }

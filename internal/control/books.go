@@ -69,6 +69,7 @@ type host struct {
 	incarnation, counter uint64
 	listings             uint64 // reports taken in
 	partial              bool
+	silentKinds          []cluster.Kind // those of its kinds that its last report left out
 	rules                []cluster.Rule
 	use                  cluster.Resources
 	watts                cluster.Maybe

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -25,8 +26,9 @@ func (c *Control) round(line []*task) {
 	waiting := c.queue.waiting
 	line = c.schedule(slices.DeleteFunc(line, func(t *task) bool { return !t.sizing.ready() }))
 	previous := c.liftReservations()
+	hosts := c.hostsWithRoom(c.hosts, line)
 	var behind []*task
-	for line = c.startInOrder(line); len(line) > 0; line = c.startInOrder(line) {
+	for line = c.startInOrder(hosts, line); len(line) > 0; line = c.startInOrder(hosts, line) {
 		head, rest := line[0], line[1:]
 		if line = rest; !c.reserve(head, previous[head]) {
 			continue
@@ -41,16 +43,16 @@ func (c *Control) round(line []*task) {
 		}
 	}
 	for tasks := range byPriority(behind) {
-		c.start(c.pack(tasks))
+		c.start(c.pack(hosts, tasks))
 	}
 	// Tasks that start make way in the line for others.
 	c.queue.due = c.queue.due || c.queue.waiting < waiting
 }
 
 // startInOrder starts the longest front of the line that fits together, and returns the rest.
-func (c *Control) startInOrder(line []*task) []*task {
+func (c *Control) startInOrder(hosts []*host, line []*task) []*task {
 	for size := len(line); size > 0; size = min(size, len(line)) {
-		loads := c.pack(line[:size])
+		loads := c.pack(hosts, line[:size])
 		if packed := countOffers(loads); packed < size {
 			if size == 1 {
 				break
@@ -78,7 +80,7 @@ func countOffers(loads []load) (count int) {
 }
 
 // pack fills hosts with as many of the tasks as it can, fullest host first so that few are in use.
-func (c *Control) pack(tasks []*task) (loads []load) {
+func (c *Control) pack(hosts []*host, tasks []*task) (loads []load) {
 	tasks = slices.Clone(tasks)
 	loaded := func(h *host, candidates []*task) bool {
 		chosen := c.fill(h, candidates)
@@ -91,7 +93,7 @@ func (c *Control) pack(tasks []*task) (loads []load) {
 		}
 		return true
 	}
-	hosts := c.hostsWithRoom(tasks)
+	hosts = c.hostsWithRoom(hosts, tasks)
 	if c.scheduler != nil {
 		// Tasks go where the scheduler wants them if there is room, and otherwise anywhere.
 		hosts = slices.DeleteFunc(hosts, func(h *host) bool {
@@ -104,22 +106,26 @@ func (c *Control) pack(tasks []*task) (loads []load) {
 	return loads
 }
 
-// hostsWithRoom returns the hosts where the least of the tasks might fit, in the order to fill them.
-func (c *Control) hostsWithRoom(tasks []*task) []*host {
-	leastMemory := slices.MinFunc(tasks, func(a, b *task) int {
-		return cmp.Compare(a.sizing.least[cluster.Memory], b.sizing.least[cluster.Memory])
-	}).sizing.least[cluster.Memory]
+// hostsWithRoom returns those hosts where the least of the tasks might fit, in the order to fill them.
+func (c *Control) hostsWithRoom(among []*host, tasks []*task) []*host {
+	if len(tasks) == 0 {
+		return nil
+	}
+	leastCPU, leastMemory := math.Inf(1), math.Inf(1)
+	for _, t := range tasks {
+		leastCPU, leastMemory = min(leastCPU, t.sizing.least[cluster.CPU]), min(leastMemory, t.sizing.least[cluster.Memory])
+	}
 
 	type ranked struct {
 		*host
 		fullness float64
 	}
 	var open []ranked
-	for _, h := range c.hosts {
-		if !h.open() {
-			continue
-		}
-		if r := c.roomOf(h); r.usable[memoryIndex]-r.used[memoryIndex] >= leastMemory && r.used[cpuIndex] < r.usable[cpuIndex] {
+	for _, h := range among {
+		r := c.roomOf(h)
+		// A task's CPU may be cut to the ceiling, and what is used is a sum, with its rounding.
+		freeCPU, neededCPU := r.usable[cpuIndex]-r.used[cpuIndex], min(leastCPU, r.ceiling[cpuIndex])-1e-6
+		if freeCPU > 0 && freeCPU >= neededCPU && r.usable[memoryIndex]-r.used[memoryIndex] >= leastMemory && h.open() {
 			open = append(open, ranked{h, r.fullness()})
 		}
 	}

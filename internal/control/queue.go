@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -17,7 +18,9 @@ type queue struct {
 	users   map[string]*user
 	images  map[string]*image
 	reaches []*reach
-	lanes   map[laneKey]*lane
+	// spare is the last new reach, so that checking many like requests surveys the hosts once.
+	spare *reach
+	lanes map[laneKey]*lane
 	// busy are the users with a lane, in the order that they came.
 	busy []*user
 
@@ -56,6 +59,8 @@ type lane struct {
 	laneKey
 	waiting []*task // in turn
 	tasks   int
+	// resources are those of its latest task. Tasks that ask for the same share the map.
+	resources cluster.Resources
 }
 
 func newQueue() queue {
@@ -83,6 +88,10 @@ func (q *queue) enrol(t *task, settings *Settings) {
 	}
 	t.lane, q.tasks[t.ID] = q.lanes[key], t
 	t.lane.tasks++
+	if maps.Equal(t.Resources, t.lane.resources) {
+		t.Resources = t.lane.resources
+	}
+	t.lane.resources = t.Resources
 }
 
 func (q *queue) withdraw(t *task) {
@@ -111,7 +120,10 @@ func (q *queue) reachOf(request *cluster.Request) *reach {
 	if i := slices.IndexFunc(q.reaches, wanted.equal); i >= 0 {
 		return q.reaches[i]
 	}
-	return wanted
+	if q.spare == nil || !wanted.equal(q.spare) {
+		q.spare = wanted
+	}
+	return q.spare
 }
 
 // add puts a task in its lane to wait.

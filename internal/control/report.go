@@ -19,7 +19,7 @@ func (c *Control) reconcile(report *cluster.Report) {
 		return
 	}
 	h.incarnation, h.counter = report.Incarnation, report.Counter
-	c.describe(h, report.Host)
+	c.describe(h, report.Host, report.Partial)
 	if h.State == cluster.HostLost {
 		// Its monitor answers for it, but cannot see it.
 		return
@@ -40,7 +40,6 @@ func (c *Control) reconcile(report *cluster.Report) {
 	}
 	c.clearAbandoned(h, report)
 	h.exited = nil
-	h.room.forget()
 }
 
 // supersedes reports whether the host has already sent a later report. A lost
@@ -50,9 +49,18 @@ func (h *host) supersedes(report *cluster.Report) bool {
 }
 
 // describe takes in what a host says it is, and saves that if tasks could tell the difference.
-func (c *Control) describe(h *host, described cluster.Host) {
+func (c *Control) describe(h *host, described cluster.Host, partial bool) {
 	old := h.Host
+	if h.silentKinds = nil; partial {
+		// A driver that is slow to answer has not gone, so its tasks wait and are not refused.
+		h.silentKinds = slices.DeleteFunc(slices.Clone(old.Kinds), described.Runs)
+		described.Kinds, described.Features = union(old.Kinds, described.Kinds), union(old.Features, described.Features)
+		described.Address = cmp.Or(described.Address, old.Address)
+	}
 	h.Host = described
+	if !maps.Equal(old.Capacity, described.Capacity) || !maps.Equal(old.Reserve, described.Reserve) {
+		h.room.forget()
+	}
 	// Free disk space moves all the time, and is not worth a commit.
 	same := old.Type == described.Type && len(old.Capacity) == len(described.Capacity) &&
 		old.Capacity[cluster.CPU] == described.Capacity[cluster.CPU] &&
@@ -63,6 +71,10 @@ func (c *Control) describe(h *host, described cluster.Host) {
 		c.queue.due = true
 		c.saveHost(h)
 	}
+}
+
+func union[T cmp.Ordered](a, b []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // sight takes in the i-th VM of a host's report, and returns it if that is its host.
@@ -95,6 +107,9 @@ func (c *Control) sight(h *host, i int, seen *cluster.VM) *vm {
 	if v.task != nil {
 		c.sightTask(v, seen)
 	} else {
+		if v.Attempt != seen.Attempt || !maps.Equal(v.Demand, seen.Demand) {
+			h.room.forget()
+		}
 		v.VM = *seen
 		v.Host = h.Name
 	}

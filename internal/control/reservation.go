@@ -12,6 +12,8 @@ import (
 const (
 	// rethinkAfter is how long a reservation stays on its host before the others are looked at again.
 	rethinkAfter = 10 * time.Second
+	// searchWidth is how many hosts are looked at each time. The task starts on whichever has room first anyway.
+	searchWidth = 256
 	// unknownWait stands for the rest of a run whose length nobody knows.
 	unknownWait = 100 * 365 * 24 * time.Hour
 )
@@ -91,13 +93,7 @@ func (c *Control) reserve(t *task, previous *reservation) bool {
 		}
 	}
 	if best == nil {
-		for _, h := range t.lane.reach.hosts {
-			r := c.reservationOn(h, t)
-			// On a tie it stays where room has been building up for it.
-			if r != nil && (best == nil || r.wait < best.wait || r.wait == best.wait && previous != nil && h == previous.host) {
-				best = r
-			}
-		}
+		best = c.soonest(t, previous)
 		c.wakeFor(t)
 	}
 	if best == nil {
@@ -107,6 +103,23 @@ func (c *Control) reserve(t *task, previous *reservation) bool {
 	}
 	best.host.reservation, t.lane.reach.reservation = best, best
 	return true
+}
+
+// soonest returns the best reservation among the next few hosts that could take the task.
+func (c *Control) soonest(t *task, previous *reservation) (best *reservation) {
+	if previous != nil {
+		// On a tie it stays where room has been building up for it.
+		best = c.reservationOn(previous.host, t)
+	}
+	reach := t.lane.reach
+	for tried := 0; tried < len(reach.hosts) && (tried < searchWidth || best == nil); tried++ {
+		reach.searched %= len(reach.hosts)
+		if r := c.reservationOn(reach.hosts[reach.searched], t); r != nil && (best == nil || r.wait < best.wait) {
+			best = r
+		}
+		reach.searched++
+	}
+	return best
 }
 
 // reservationOn works out when the task would fit on h, or returns nil if it never would.
@@ -156,7 +169,10 @@ func (t *task) timeLeft(now time.Time) time.Duration {
 // wakeFor asks for a sleeping host that could take the task.
 func (c *Control) wakeFor(t *task) {
 	for _, h := range t.lane.reach.hosts {
-		if o, ok := c.offerOn(h, t); ok && h.state() == cluster.HostOff && !h.Drain && c.roomOf(h).fits(o.demand) {
+		if h.state() != cluster.HostOff || h.Drain {
+			continue
+		}
+		if o, ok := c.offerOn(h, t); ok && c.roomOf(h).fits(o.demand) {
 			c.consolidator.wake(h, fmt.Sprintf("task %s is waiting for room", t.ID))
 			return
 		}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -80,9 +81,11 @@ type reach struct {
 
 	hosts     []*host
 	types     []cluster.HostType
-	roomiest  *host // the one with the most memory
+	roomiest  *host // the best that the last search for memory found
 	described int   // books.described when the above were worked out
 
+	// searched is how far the search for a host to reserve has come.
+	searched    int
 	reservation *reservation
 	shortage    shortage
 }
@@ -120,9 +123,6 @@ func (b *books) survey(r *reach) *reach {
 		if !slices.ContainsFunc(r.types, func(known cluster.HostType) bool { return known.Name == h.Type }) {
 			r.types = append(r.types, cluster.HostType{Name: h.Type, Speed: h.Speed})
 		}
-		if r.roomiest == nil || h.Capacity[cluster.Memory] > r.roomiest.Capacity[cluster.Memory] {
-			r.roomiest = h
-		}
 	}
 	return r
 }
@@ -139,23 +139,28 @@ func (b *books) lacks(h *host, requested cluster.Resources) string {
 }
 
 // mostMemory returns the most that the task could be given on any host that is not lost, within its user's quota.
-func (b *books) mostMemory(t *task) float64 {
+func (b *books) mostMemory(t *task) float64 { return b.memoryWithin(t, math.Inf(1)) }
+
+// memoryWithin is mostMemory, but no more than wanted, so that the first host with so much ends the search.
+func (b *books) memoryWithin(t *task, wanted float64) float64 {
 	r := b.survey(t.lane.reach)
-	hosts := r.hosts
-	if h := r.roomiest; h != nil && h.open() && b.lacks(h, t.Resources) == "" {
-		if room := b.roomOf(h); room.ceiling[memoryIndex] == room.usable[memoryIndex] {
-			hosts = []*host{h}
+	wanted = min(wanted, t.lane.user.quota(cluster.Memory))
+	most := 0.0
+	consider := func(h *host) {
+		if ceiling := b.roomOf(h).ceiling[memoryIndex]; ceiling > most &&
+			(h.state() == cluster.HostUp || h.state() == cluster.HostOff) && b.lacks(h, t.Resources) == "" {
+			most, r.roomiest = ceiling, h
 		}
 	}
-	most := 0.0
-	for _, h := range hosts {
-		if (h.state() == cluster.HostUp || h.state() == cluster.HostOff) && b.lacks(h, t.Resources) == "" {
-			most = max(most, b.roomOf(h).ceiling[memoryIndex])
-		}
+	if r.roomiest != nil {
+		consider(r.roomiest)
+	}
+	for i := 0; i < len(r.hosts) && most < wanted; i++ {
+		consider(r.hosts[i])
 	}
 	if most == 0 {
 		// No host is in sight, so nothing is known to be too much.
-		return t.lane.user.quota(cluster.Memory)
+		return wanted
 	}
-	return min(most, t.lane.user.quota(cluster.Memory))
+	return min(most, wanted)
 }

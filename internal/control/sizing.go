@@ -123,7 +123,6 @@ func (c *Control) sizeByRequest(t *task) {
 func (c *Control) size(t *task, prediction cluster.Prediction) {
 	s := &t.sizing
 	s.prediction, s.specs, s.least = prediction, nil, cluster.Resources{}
-	mostMemory := c.mostMemory(t)
 	for _, hostType := range t.lane.reach.types {
 		spec, ok := prediction.Specs[hostType.Name]
 		if !ok {
@@ -133,12 +132,14 @@ func (c *Control) size(t *task, prediction cluster.Prediction) {
 		for dimension, amount := range demand {
 			demand[dimension] = min(amount, t.lane.user.quota(dimension))
 		}
-		demand[cluster.Memory] = min(spec.MemoryBytes, mostMemory)
+		if _, requested := t.Resources[cluster.Memory]; !requested {
+			demand[cluster.Memory] = c.memoryWithin(t, spec.MemoryBytes)
+		}
 		demand = demand.With(t.Resources)
 		demand[cluster.Memory] = max(demand[cluster.Memory], t.leastMemory())
 		if t.Kills > 0 {
 			larger := nextMemory(t.KilledAt, slices.Concat([]float64{spec.MemoryBytes}, prediction.RetryMemoryBytes)...)
-			demand[cluster.Memory] = max(min(larger, mostMemory), t.KilledAt)
+			demand[cluster.Memory] = max(c.memoryWithin(t, larger), t.KilledAt)
 		}
 		demand[cluster.Memory] = math.Floor(demand[cluster.Memory])
 		c.track(demand.Dimensions()...)
@@ -186,11 +187,11 @@ type offer struct {
 	demand []float64
 }
 
-// offerOn returns the task as it would be on h, if it has a spec for it. A task
+// offerOn returns the task as it would be on h, if it can start there. A task
 // runs, more slowly, on less CPU, disk or network than was predicted, so those are cut to the host.
 func (b *books) offerOn(h *host, t *task) (offer, bool) {
 	i := slices.IndexFunc(t.sizing.specs, func(spec typedSpec) bool { return spec.hostType == h.Type })
-	if i < 0 {
+	if i < 0 || slices.Contains(h.silentKinds, t.KindOrDefault()) {
 		return offer{}, false
 	}
 	spec := &t.sizing.specs[i]

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
 
@@ -63,7 +64,7 @@ func loadTasks(tx *bolt.Tx, endedToo bool) ([]control.TaskRecord, error) {
 	for first, stride := 0, runtime.GOMAXPROCS(0); first < stride; first++ {
 		decoders.Go(func() error {
 			for i := first; i < len(encoded); i += stride {
-				if err := json.Unmarshal(encoded[i], &records[i]); err != nil {
+				if err := jsonv2.Unmarshal(encoded[i], &records[i]); err != nil {
 					return err
 				}
 			}
