@@ -180,6 +180,6 @@ func (c *config) monitor() monitor.Config {
 		Dir: filepath.Join(c.dir, "monitor"), Type: section.Type, Labels: section.Labels,
 		Capacity: section.Capacity, Reserve: section.Reserve, Power: section.Power,
 		SampleInterval: section.SampleInterval, ReportInterval: section.ReportInterval,
-		Grace: section.Grace, SpoolBytes: int64(section.SpoolBytes), RemoteOnly: c.remoteOnly, Log: c.log, Metrics: c.metrics,
+		Grace: section.Grace, SpoolBytes: int64(section.SpoolBytes), RemoteOnly: c.remoteOnly || section.Drivers.areRemote(), Log: c.log, Metrics: c.metrics,
 	}
 }

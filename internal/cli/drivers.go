@@ -10,6 +10,7 @@ import (
 	"github.com/snugvm/snug/internal/driver"
 	"github.com/snugvm/snug/internal/driver/libvirt"
 	"github.com/snugvm/snug/internal/driver/process"
+	"github.com/snugvm/snug/internal/driver/proxmox"
 	"github.com/snugvm/snug/internal/driver/router"
 	"github.com/snugvm/snug/internal/format"
 )
@@ -18,7 +19,13 @@ import (
 type driversSection struct {
 	Process *processSection `json:"process"`
 	Libvirt *libvirt.Config `json:"libvirt"`
+	Proxmox *proxmox.Config `json:"proxmox"`
 	Router  *router.Config  `json:"router"`
+}
+
+// areRemote reports whether the drivers run nothing on the monitor's own machine, which is then no host.
+func (s *driversSection) areRemote() bool {
+	return s.Proxmox != nil && *s == driversSection{Proxmox: s.Proxmox}
 }
 
 // turnOn adds the named drivers with their defaults, unless the file has set them up.
@@ -29,10 +36,12 @@ func (s *driversSection) turnOn(names []string) error {
 			s.Process = cmp.Or(s.Process, &processSection{})
 		case "libvirt":
 			s.Libvirt = cmp.Or(s.Libvirt, &libvirt.Config{})
+		case "proxmox":
+			s.Proxmox = cmp.Or(s.Proxmox, &proxmox.Config{})
 		case "router":
 			s.Router = cmp.Or(s.Router, &router.Config{})
 		default:
-			return format.Unknown("driver", name, []string{"process", "libvirt", "router"})
+			return format.Unknown("driver", name, []string{"process", "libvirt", "proxmox", "router"})
 		}
 	}
 	return nil
@@ -60,6 +69,11 @@ func (c *config) drivers() (drivers []driver.Driver, err error) {
 	}
 	if section.Libvirt != nil {
 		open(libvirt.New(*section.Libvirt))
+	}
+	if section.Proxmox != nil {
+		config := *section.Proxmox
+		config.TokenFile, config.CAFile = c.resolve(filePath(config.TokenFile)), c.resolve(filePath(config.CAFile))
+		open(proxmox.New(config))
 	}
 	if section.Router != nil {
 		section.Router.Dir = cmp.Or(section.Router.Dir, filepath.Join(c.dir, "router"))
