@@ -71,6 +71,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 		return nil, err
 	}
 	s.onClose(s.placer.Close)
+	s.placer.Simulate(simulatedHosts(c.extraDrivers))
 
 	if c.Monitor.Drivers == (driversSection{}) && c.extraDrivers == nil {
 		c.Monitor.Drivers.Process = &processSection{}

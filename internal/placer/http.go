@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -29,6 +30,7 @@ func (p *Placer) serveHTTP() error {
 
 	routes := p.routes()
 	mux := http.NewServeMux()
+	mux.Handle("/", p.serveWeb(routes))
 	mux.Handle(api.Prefix+"/", routes)
 	mux.Handle("GET /metrics", routes.Guard(api.Viewer, promhttp.HandlerFor(p.config.Metrics, promhttp.HandlerOpts{})))
 	mux.HandleFunc("GET /healthz", p.health)
@@ -37,7 +39,7 @@ func (p *Placer) serveHTTP() error {
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(p.config.Log.Handler(), slog.LevelDebug),
+		ErrorLog:          log.New(serverLog{p.config.Log}, "", 0),
 	}
 	p.running.Go(func() {
 		if err := p.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -45,6 +47,18 @@ func (p *Placer) serveHTTP() error {
 		}
 	})
 	return nil
+}
+
+// serverLog keeps failed handshakes, which anyone can cause, out of the log, but not a handler's panic.
+type serverLog struct{ *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: panic") {
+		l.Error("a request failed", "error", text)
+	} else {
+		l.Debug(text)
+	}
+	return len(line), nil
 }
 
 // Listen opens a TCP listener: with TLS if given a certificate, and otherwise only on loopback.
