@@ -15,6 +15,7 @@ import (
 	"github.com/snugvm/snug/internal/format/runs"
 	"github.com/snugvm/snug/internal/predict"
 	"github.com/snugvm/snug/internal/predict/backtest"
+	"github.com/snugvm/snug/internal/web"
 )
 
 type backtestFlags struct {
@@ -34,16 +35,17 @@ output of sacct -P. Nothing is stored.`,
 		Example: "  snug backtest trace.txt\n  snug backtest this-month.csv --history last-year.csv --batch 32",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			_, result, err := flags.replay(command, args[0])
+			replayed, result, err := flags.replay(command, args[0])
 			if err != nil {
 				return err
 			}
-			return show(command, result, func(w io.Writer) { printBacktest(w, result) })
+			return showWithReport(command, web.BacktestReport(replayed, result), result, func(w io.Writer) { printBacktest(w, result) })
 		},
 	}
 	command.Flags().IntVar(&flags.batch, "batch", 1, "reveal an image's outcomes `N` at a time after its first 10; 0 reveals none")
 	command.Flags().StringVar(&flags.history, "history", "", "`FILE` of runs that are known from the start")
 	command.Flags().StringVar((*string)(&flags.reading.Category), "category", "", "category of the runs that name none (default scientific)")
+	addHTMLFlag(command)
 	return []*cobra.Command{command}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/snugvm/snug/internal/format/clusterfile"
 	"github.com/snugvm/snug/internal/plan"
 	"github.com/snugvm/snug/internal/sim"
+	"github.com/snugvm/snug/internal/web"
 )
 
 // planFlags are the options of snug plan.
@@ -52,6 +53,7 @@ func planCommands() []*cobra.Command {
 	set.Uint64Var(&flags.Seed, "seed", 0, "seed of the search")
 	set.BoolVar(&flags.all, "all", false, "list every host and move, however many")
 	command.MarkFlagsMutuallyExclusive("algorithm", "compare")
+	addHTMLFlag(command)
 	return []*cobra.Command{command}
 }
 
@@ -75,7 +77,7 @@ func (f *planFlags) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	answer := planAnswer{found, tryPlan(file, found)}
-	if err := show(command, answer, func(w io.Writer) { planPrinter{w, file, answer, f.all}.print() }); err != nil {
+	if err := showWithReport(command, web.PlanReport(file, found, answer.Verdict), answer, func(w io.Writer) { planPrinter{w, file, answer, f.all}.print() }); err != nil {
 		return err
 	}
 	if len(found.Unplaced) > 0 {

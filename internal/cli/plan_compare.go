@@ -58,7 +58,7 @@ func (f *planFlags) compareAlgorithms(command *cobra.Command, file *clusterfile.
 			break
 		}
 	}
-	return show(command, comparison, comparison.print)
+	return showWithReport(command, comparison.report(), comparison, comparison.print)
 }
 
 func (c planComparison) print(w io.Writer) {

@@ -54,6 +54,7 @@ func simulateCommands() []*cobra.Command {
 	set.BoolVar(&flags.compare, "compare", false, "compare the file's variants, or else every scheduler or every policy")
 	set.IntVar(&flags.seeds, "seeds", 5, "how many seeds a comparison runs")
 	set.StringVar(&flags.history, "history", "", "write hosts.csv, vms.csv, tasks.csv and moves.csv into this `directory`")
+	addHTMLFlag(command)
 	return []*cobra.Command{command}
 }
 
@@ -94,7 +95,7 @@ func (f *simulateFlags) simulate(command *cobra.Command, scenario *clusterfile.S
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
 	}
-	return show(command, result, func(w io.Writer) { printSimulation(w, result) })
+	return showWithReport(command, simulationReport(result), result, func(w io.Writer) { printSimulation(w, result) })
 }
 
 // spareMemory trades a little speed for memory in a large simulation, most of whose heap lives to its end.

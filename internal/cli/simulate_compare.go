@@ -70,7 +70,7 @@ func compare(command *cobra.Command, scenario *clusterfile.Scenario, variants []
 	for i := range contenders {
 		contenders[i].summarise()
 	}
-	return show(command, map[string]any{"compared": contenders}, func(w io.Writer) { printComparison(w, contenders, seeds) })
+	return showWithReport(command, contendersReport(contenders, seeds), map[string]any{"compared": contenders}, func(w io.Writer) { printComparison(w, contenders, seeds) })
 }
 
 func (c *contender) summarise() {
