@@ -21,6 +21,9 @@ type Item struct {
 // whose nodes know the least demand and the least demand per gain below them.
 // The first prunes what cannot fit, and the second what cannot win.
 type Pool struct {
+	// Tolerance is the share by which [Pool.Best] may miss the best, to be quicker.
+	Tolerance float64
+
 	dimensions int
 	counts     []int
 	// order lists the items leaf by leaf, and position is its inverse.
@@ -136,7 +139,7 @@ func (q *query) beaten(penalty float64, item int32) bool {
 
 func (p *Pool) visit(node int, bound float64) {
 	q := &p.query
-	if !q.beaten(bound, p.earliest[node]) {
+	if !q.beaten(bound*(1+p.Tolerance), p.earliest[node]) {
 		return
 	}
 	if node >= p.leaves {

@@ -17,7 +17,7 @@ func (p *Packing) Place(ctx context.Context, algorithm Algorithm) {
 	case TASC:
 		p.fill(p.largestFirst(vms, p.least), p.largestFirst(hosts, p.usable), func(demand []float64) float64 {
 			return knapsack.LargestShare(demand, p.largest)
-		})
+		}, 0)
 	case FFD:
 		p.firstFit(ctx, p.largestFirst(vms, p.least), p.largestFirst(hosts, p.usable))
 	case FirstFit:

@@ -199,18 +199,27 @@ func (p *problem) roundUp(bound float64) float64 {
 	if p.weights.Watts != 0 || p.weights.Balance != 0 || p.weights.Moves != 0 || p.weights.Cost == 0 {
 		return max(bound, 0)
 	}
-	var divisor int64
+	costs := make([]float64, len(p.hosts))
 	for host := range p.hosts {
-		cost := p.hosts[host].Cost
-		if cost != math.Trunc(cost) || cost > 1<<53 {
-			return bound
+		costs[host] = p.hosts[host].Cost
+	}
+	if unit := p.weights.Cost * commonDivisor(costs); unit > 0 {
+		return max(math.Ceil(bound/unit-1e-6), 0) * unit
+	}
+	return bound
+}
+
+// commonDivisor returns the greatest of some whole numbers, or 0 if one is not whole.
+func commonDivisor(numbers []float64) (divisor float64) {
+	for _, rest := range numbers {
+		if rest != math.Trunc(rest) {
+			return 0
 		}
-		for rest := int64(cost); rest != 0; {
-			divisor, rest = rest, divisor%rest
+		for rest != 0 {
+			divisor, rest = rest, math.Mod(divisor, rest)
 		}
 	}
-	unit := p.weights.Cost * float64(max(divisor, 1))
-	return max(math.Ceil(bound/unit-1e-6), 0) * unit
+	return divisor
 }
 
 // cheapestFirst orders the available hosts by what they add to the objective for their worth.

@@ -37,7 +37,7 @@ type HostLoad struct {
 }
 
 // mostLooks bounds the hosts that reasons look at, in all. Beyond it they say less.
-const mostLooks = 10_000_000
+const mostLooks = 3_000_000
 
 // narrator puts an outcome into words.
 type narrator struct {
@@ -105,7 +105,7 @@ func (n *narrator) unmet(mode Mode) (unmet []string) {
 	}
 	for _, vm := range n.after.misplacedVMs() {
 		host := n.after.hostOf[vm]
-		unmet = append(unmet, fmt.Sprintf("%s stays on %s, which is %s (%s)", n.vms[vm].Name, n.hosts[host].Name, n.word(n.after.misplacement(vm), vm, host), n.whyStuck(vm)))
+		unmet = append(unmet, fmt.Sprintf("%s stays on %s (%s), and cannot leave (%s)", n.vms[vm].Name, n.hosts[host].Name, n.word(n.after.misplacement(vm), vm, host), n.whyStuck(vm)))
 	}
 	return unmet
 }

@@ -52,7 +52,7 @@ func (p *problem) singular(vm int) bool {
 }
 
 // fill fills one host after another by Toyoda's heuristic.
-func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64) {
+func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64, tolerance float64) {
 	shapes := p.group(vms)
 	items := make([]knapsack.Item, len(shapes))
 	for i, shape := range shapes {
@@ -60,9 +60,12 @@ func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64) {
 		items[i] = knapsack.Item{Demand: demand, Gain: gain(demand), Count: len(shape)}
 	}
 	pool, in := knapsack.NewPool(items), newInserter(p, 0)
+	pool.Tolerance = tolerance
+	onlyRoom := p.plain() && !slices.ContainsFunc(vms, func(vm int) bool { return p.singular(vm) || p.choosy[vm] })
 	for _, host := range hosts {
-		admitted := func(shape int) bool {
-			return p.Admits(shapes[shape][0], host) && in.admitsMates(shapes[shape][0], host)
+		admitted := func(shape int) bool { return p.Admits(shapes[shape][0], host) && in.admitsMates(shapes[shape][0], host) }
+		if onlyRoom {
+			admitted = nil
 		}
 		for {
 			shape, found := pool.Best(p.usable.row(host), p.load.row(host), admitted)
@@ -74,6 +77,9 @@ func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64) {
 		}
 	}
 }
+
+// buildTolerance lets the first packing take a VM that is nearly the best, which is far quicker to find.
+const buildTolerance = 0.1
 
 // build places the waiting VMs for the default algorithm: first those that
 // were evicted or go in groups, one by one, then the rest host by host.
@@ -108,7 +114,7 @@ func (p *Packing) build(prices []float64) {
 	for _, i := range sortBy(where(len(batches), always), func(i int) float64 {
 		return float64(2*len(choices[i]) - min(len(p.rulesOf[batches[i][0]]), 1))
 	}) {
-		p.fill(batches[i], p.onFirst(choices[i]), p.size)
+		p.fill(batches[i], p.onFirst(choices[i]), p.size, buildTolerance)
 	}
 }
 

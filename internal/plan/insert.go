@@ -140,7 +140,7 @@ func (in *inserter) admitsMates(vm, host int) bool {
 // evict takes VMs off their hosts until what stays is within every rule, as far as they may move.
 func (p *Packing) evict() {
 	for _, vm := range slices.Backward(p.largestFirst(p.misplacedVMs(), p.least)) {
-		if !p.fixed[vm] && p.misplacement(vm).kind != noObstacle {
+		if !p.fixed[vm] && p.Misplaced(vm) {
 			p.takeWithMates(vm)
 		}
 	}

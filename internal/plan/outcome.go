@@ -85,9 +85,7 @@ func (p *Packing) overloadedHosts() []int {
 	return where(len(p.hosts), func(host int) bool { return p.Overloaded(host, p.Z) && p.hosts[host].State != cluster.HostLost })
 }
 
-func (p *Packing) misplacedVMs() []int {
-	return where(len(p.vms), func(vm int) bool { return p.misplacement(vm).kind != noObstacle })
-}
+func (p *Packing) misplacedVMs() []int { return where(len(p.vms), p.Misplaced) }
 
 func (o *outcome) complete() bool { return o.breaches == 0 && o.leftOut == 0 }
 

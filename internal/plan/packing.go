@@ -115,6 +115,9 @@ func (p *Packing) fits(vm, host int) bool {
 	return knapsack.Fits(p.usable.row(host), p.Load(host), p.Demand(vm, host), p.Z)
 }
 
+// Misplaced reports whether a VM is on a host that drains, or where it breaks a rule.
+func (p *Packing) Misplaced(vm int) bool { return p.misplacement(vm).kind != noObstacle }
+
 // Overloaded reports whether a host lacks room for its load plus z deviations.
 func (p *Packing) Overloaded(host int, z float64) bool { return p.shortage(host, z) >= 0 }
 

@@ -53,6 +53,9 @@ func (l *lane) packByPatterns(prices []float64) {
 	if l.done() || len(best.rules) > 0 || slices.ContainsFunc(vms, func(vm int) bool { return best.choosy[vm] || best.origin[vm] != Nowhere }) {
 		return
 	}
+	if len(best.group(vms[:min(len(vms), 4*mostRows)])) > mostRows { // spares grouping them all
+		return
+	}
 	g := &patterns{lane: l, Packing: best.packing(best.origin, 0), random: rand.New(rand.NewPCG(l.seed, 2)), shapes: best.group(vms)}
 	g.classify()
 	if len(g.classes) == 0 || len(g.shapes)+len(g.classes) > mostRows || len(vms) < 2*len(g.shapes) && float64(len(vms)) > fewPerHost*float64(best.hostsOn) {
@@ -70,9 +73,21 @@ func (l *lane) packByPatterns(prices []float64) {
 }
 
 func (g *patterns) classify() {
+	grains, amounts := slices.Clone(g.none), make([]float64, len(g.shapes))
+	for d := range grains {
+		for shape, vms := range g.shapes {
+			amounts[shape] = g.least.row(vms[0])[d]
+		}
+		grains[d] = commonDivisor(amounts)
+	}
 	index := map[string]int{}
 	for _, host := range where(len(g.hosts), g.available) {
 		class := hostClass{room: floats.SubTo(slices.Clone(g.none), g.usable.row(host), g.load.row(host)), cost: g.fullCost(host) / g.typical}
+		for d, grain := range grains {
+			if grain > 0 { // no VMs add up to the rest
+				class.room[d] = grain * math.Floor((class.room[d]+g.usable.row(host)[d]*knapsack.Slack)/grain)
+			}
+		}
 		if g.On(host) {
 			class.cost -= g.opening[host] / g.typical
 		}
@@ -178,54 +193,6 @@ func (g *patterns) spent() bool {
 	g.work += g.program.work + g.chooser.Work/2
 	g.program.work, g.chooser.Work = 0, 0
 	return g.done()
-}
-
-// generate looks for patterns that pay, and reports whether it has shown that there are none. Those in
-// the basis break even, so it is cheapest to take a few VMs out of one of them and refill it.
-func (g *patterns) generate(effort int) (proved bool) {
-	for shape, vms := range g.shapes {
-		g.items[shape].Gain, g.items[shape].Count = g.program.duals[shape], len(vms)
-	}
-	g.chooser.Reset(g.items, g.prices)
-	seen := map[string]bool{}
-	refill := func(class int, kept []int, work int) (exhaustive bool) {
-		if len(g.classes[class].hosts) == 0 {
-			return true
-		}
-		contents, exhaustive := g.chooser.Choose(g.classes[class].room, kept, g.breakEven(class)*(1+margin)+margin, work)
-		if len(contents) > 0 {
-			g.addOnce(class, contents, seen)
-		}
-		return exhaustive && !g.spent()
-	}
-	for _, c := range g.program.basis {
-		if class, contents := g.read(c); len(contents) > 0 {
-			g.random.Shuffle(len(contents), func(i, j int) { contents[i], contents[j] = contents[j], contents[i] })
-			refill(class, contents[min(1+g.random.IntN(3+len(contents)/2), len(contents)-1):], 1000*min(effort, 16))
-		}
-	}
-	proved = true
-	for class := range g.classes {
-		proved = refill(class, nil, 2000*effort/(1+len(g.classes)/8)) && proved
-	}
-	return proved && len(seen) == 0
-}
-
-// breakEven is what the VMs of a host must be worth, where hosts of its class may be scarce.
-func (g *patterns) breakEven(class int) float64 {
-	return g.classes[class].cost + max(g.program.duals[len(g.shapes)+class], 0)
-}
-
-// bound is the Lagrangian bound of duals under which no pattern pays.
-func (g *patterns) bound() float64 {
-	bound := 0.0
-	for shape, vms := range g.shapes {
-		bound += max(g.program.duals[shape], 0) * float64(len(vms)) / (1 + margin)
-	}
-	for i, class := range g.classes {
-		bound -= (g.breakEven(i) - class.cost + margin) * float64(len(class.hosts))
-	}
-	return g.roundUp(g.figures(0, nil).Objective + bound*g.typical)
 }
 
 // fixSome fills hosts with the patterns that are bought whole, or else with the one that comes closest. It reports whether there was any.

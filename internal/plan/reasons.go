@@ -44,6 +44,9 @@ func (n *narrator) moveReasons() func(move) string {
 func (n *narrator) necessity(vm int) string {
 	source := n.origin[vm]
 	if found := n.before.misplacement(vm); found.kind != noObstacle {
+		if found.kind == breaksRule {
+			return "mends the rule " + n.ruleText(found.index)
+		}
 		return n.hosts[source].Name + " is " + n.word(found, vm, source)
 	}
 	if d := n.before.shortage(source, n.before.Z); d >= 0 {
@@ -147,7 +150,8 @@ func (n *narrator) tryToEmpty(host int) string {
 		p.Take(vm)
 		defer p.Put(vm, host)
 	}
-	others := slices.Sorted(slices.Values(p.HostsOn()))
+	others := where(len(n.hosts), func(other int) bool { return other != host && p.On(other) })
+	n.looks += len(n.hosts)
 	for _, vm := range vms {
 		i := slices.IndexFunc(others, func(other int) bool { n.looks++; return p.Admits(vm, other) })
 		if i < 0 {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -33,7 +34,7 @@ const (
 )
 
 func (s *reinsertion) advance(until int) {
-	if best := s.record.best(); s.inserter == nil || best != s.adopted && !s.warm() {
+	if best := s.record.best(); s.inserter == nil || best != s.adopted && !s.exploring() {
 		s.adopt(best)
 	}
 	for s.work < until && !s.done() {
@@ -74,9 +75,8 @@ func (s *reinsertion) offerIfBetter() {
 	}
 }
 
-func (s *reinsertion) warm() bool {
-	return s.age%(coolingSteps*len(s.vms)) < coolingSteps*len(s.vms)*9/10 && len(s.vms) < 300
-}
+// exploring reports whether the search is too warm for its state to be judged against the record.
+func (s *reinsertion) exploring() bool { return s.temperature() > 0.002*s.typical }
 
 // temperature falls to zero and starts again. The larger the cluster, the more
 // ways there are to make it slightly worse, so the colder it starts.
@@ -93,7 +93,7 @@ func (s *reinsertion) step() {
 	s.journal, s.queue, s.failed, s.invited = s.journal[:0], s.queue[:0], s.failed[:0], Nowhere
 	retried := s.retry()
 	s.ruin()
-	if s.recreate(threshold, s.out[len(s.out)-retried:]) && s.energy <= threshold {
+	if s.recreate(threshold) && s.energy <= threshold {
 		s.out = append(s.out[:len(s.out)-retried], s.failed...)
 		return
 	}
@@ -169,11 +169,11 @@ func (s *reinsertion) lift(vm int) {
 }
 
 // recreate places the queue, and gives up once the energy must end above the threshold.
-func (s *reinsertion) recreate(threshold float64, retried []int) bool {
+func (s *reinsertion) recreate(threshold float64) bool {
 	s.random.Shuffle(len(s.queue), func(i, j int) { s.queue[i], s.queue[j] = s.queue[j], s.queue[i] })
 	if s.chance(0.7) {
 		slices.SortFunc(s.queue, func(a, b int) int {
-			return int(math.Copysign(1, s.size(s.least.row(b))-s.size(s.least.row(a))))
+			return cmp.Compare(s.size(s.least.row(b)), s.size(s.least.row(a)))
 		})
 	}
 	s.blink = 0.1 * s.random.Float64()
