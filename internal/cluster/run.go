@@ -19,6 +19,7 @@ const (
 type Usage struct {
 	RuntimeSeconds  Maybe `json:"runtime_s,omitzero"`
 	CPUSeconds      Maybe `json:"cpu_seconds,omitzero"`
+	CPUWaitSeconds  Maybe `json:"cpu_wait_seconds,omitzero"`  // in which it was ready to run and had no CPU
 	PeakCPU         Maybe `json:"peak_cpu,omitzero"`          // cores, over one sample
 	PeakMemoryBytes Maybe `json:"peak_memory_bytes,omitzero"` // without page cache
 	DiskReadBytes   Maybe `json:"disk_read_bytes,omitzero"`

@@ -110,6 +110,15 @@ func TestAStarvedTaskWorksItsWayBackToAWholeCore(t *testing.T) {
 	require.InDelta(t, 1, given, 0.06)
 }
 
+func TestTimeSpentWaitingForACPUIsNotModesty(t *testing.T) {
+	runs := measuredRuns(10, 12)
+	for i := range runs {
+		used := &runs[i].Used
+		used.RuntimeSeconds, used.CPUWaitSeconds = cluster.Known(5*used.CPUSeconds.Or(0)), cluster.Known(4*used.CPUSeconds.Or(0))
+	}
+	require.InDelta(t, 1, specFor(t, trained(t, runs...), sized(400)).CPU, 0.06)
+}
+
 func TestFlavours(t *testing.T) {
 	flavours := sortFlavours([]Flavour{{"large", 4, 8 * gib}, {"small", 1, gib}, {"busy", 8, 4 * gib}, {"medium", 2, 4 * gib}})
 	for _, c := range []struct{ cores, bytes, wantCores, wantBytes float64 }{

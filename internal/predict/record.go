@@ -115,7 +115,8 @@ func recordOf(run *cluster.Run) (record, bool) {
 	switch run.Outcome {
 	case cluster.OutcomeSucceeded, cluster.OutcomeExpired:
 		amounts[memory] = positive(used.PeakMemoryBytes.Or(0))
-		amounts[cores] = cluster.Known(used.CPUSeconds.Or(math.NaN()) / seconds)
+		// Time spent waiting on a busy host is left out, or a starved task would look like a modest one.
+		amounts[cores] = cluster.Known(used.CPUSeconds.Or(math.NaN()) / max(seconds-used.CPUWaitSeconds.Or(0), seconds/20))
 		amounts[disk] = used.DiskWriteBytes
 		amounts[network] = cluster.Known(used.NetworkBytes.Or(math.NaN()) / seconds)
 		if run.Outcome == cluster.OutcomeSucceeded {

@@ -123,6 +123,7 @@ func (p *peaks) usage(g gauge, task launched, runtime time.Duration) cluster.Usa
 	}
 	if g.counters != nil {
 		kernel.group, _ = g.counters.PeakFootprint()
+		used.CPUWaitSeconds = g.counters.CPUWaitSeconds()
 		totals := g.counters.Totals()
 		// The group also counts children that nobody waited for.
 		if seconds, known := totals.Get(cluster.MetricCPU); known {

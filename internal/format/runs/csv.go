@@ -34,6 +34,7 @@ var measures = []measure{
 	{"disk_operations", parsePlain, func(r *cluster.Run) *cluster.Maybe { return &r.Used.DiskOperations }},
 	{"network_bytes", parseBytes, func(r *cluster.Run) *cluster.Maybe { return &r.Used.NetworkBytes }},
 	{"cache_references", parsePlain, func(r *cluster.Run) *cluster.Maybe { return &r.Used.CacheReferences }},
+	{"cpu_wait_seconds", parseSeconds, func(r *cluster.Run) *cluster.Maybe { return &r.Used.CPUWaitSeconds }},
 }
 
 // csvColumns lists the columns before the parameters, in the order that they are written.

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"bytes"
 	"golang.org/x/sys/unix"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -82,6 +83,15 @@ func (c *Counters) CPUSeconds() (float64, bool) {
 	}
 	microseconds, known := c.read(c.group.Unified, "cpu.stat").Field("usage_usec ")
 	return microseconds / 1e6, known
+}
+
+// CPUWaitSeconds returns how long the group has been ready to run with none of it running. Linux counts that since 5.13.
+func (c *Counters) CPUWaitSeconds() cluster.Maybe {
+	_, full, _ := bytes.Cut(c.read(c.group.Unified, "cpu.pressure"), []byte("full"))
+	if microseconds, known := probe.Text(full).Field("total="); known {
+		return cluster.Known(microseconds / 1e6)
+	}
+	return cluster.Maybe{}
 }
 
 // Totals returns the group's lifetime counts.

@@ -79,11 +79,12 @@ func checkRunIDs(tx *bolt.Tx) error {
 }
 
 // amounts lists a run's numbers in their stored order, so add only at the end.
-func amounts(run *cluster.Run) [10]*cluster.Maybe {
+func amounts(run *cluster.Run) [11]*cluster.Maybe {
 	used := &run.Used
 	return [...]*cluster.Maybe{
 		&run.RequestedMemoryBytes, &used.RuntimeSeconds, &used.CPUSeconds, &used.PeakCPU, &used.PeakMemoryBytes,
 		&used.DiskReadBytes, &used.DiskWriteBytes, &used.DiskOperations, &used.NetworkBytes, &used.CacheReferences,
+		&used.CPUWaitSeconds,
 	}
 }
 
