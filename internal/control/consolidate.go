@@ -62,6 +62,8 @@ type consolidator struct {
 	// due is the most thorough thinking that something has asked for.
 	due      depth
 	thinking *snapshot
+	// used is the last snapshot that a think is done with. The next takes over its largest slices.
+	used     *snapshot
 	outdated bool // the think's answer is to be thrown away
 	current  *proposal
 
@@ -82,7 +84,7 @@ const (
 )
 
 func newConsolidator(b *books) *consolidator {
-	return &consolidator{books: b, terms: resolve(&b.settings.Consolidation), round: -1}
+	return &consolidator{books: b, terms: resolve(&b.settings.Consolidation), round: -1, used: &snapshot{}}
 }
 
 // observe sees every event, after the books have taken it in.
@@ -111,7 +113,7 @@ func (c *consolidator) observe(event cluster.Event) {
 			if !c.outdated {
 				c.adopt(event)
 			}
-			c.thinking, c.outdated = nil, false
+			c.used, c.thinking, c.outdated = c.thinking, nil, false
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (c *consolidator) snapshot(depth depth) *snapshot {
 	}
 	s.Hosts, s.states, s.closed = make([]cluster.Host, len(s.hosts)), make([]cluster.HostState, len(s.hosts)), make([]bool, len(s.hosts))
 	size := len(c.vmNamed) + len(c.homeless)
-	s.VMs, s.usage = make([]cluster.VM, 0, size), make([]sim.Recent, 0, size)
+	s.VMs, s.usage = slices.Grow(c.used.VMs[:0], size), slices.Grow(c.used.usage[:0], size)
 	needed := c.hostsNeeded()
 	for i, h := range s.hosts {
 		s.Hosts[i], s.states[i], s.closed[i] = c.plannedHost(h, needed), h.state(), h.refusal() != ""
