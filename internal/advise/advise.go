@@ -18,7 +18,8 @@ const (
 	overload = 0.01
 	// wattsPerMove is low because a move is made once, and the saving goes on.
 	wattsPerMove = 0.5
-	planSteps    = 20_000
+	// The search is bounded by work and not by time, so the same cluster gets the same advice.
+	stepsPerVM, mostSteps = 20, 20_000
 )
 
 // Inventory is a cluster as its hypervisors describe it. A VM's demand is its size.
@@ -151,7 +152,8 @@ func (a *adviser) plan(ctx context.Context, report *Report) (err error) {
 	if len(a.cluster.Hosts) > 1 {
 		a.cluster.Limits.SpareHosts = 1
 	}
-	if report.Plan, err = plan.Solve(ctx, a.cluster, plan.Options{Steps: planSteps, Explain: true}); err != nil {
+	steps := min(stepsPerVM*(len(a.cluster.VMs)+10), mostSteps)
+	if report.Plan, err = plan.Solve(ctx, a.cluster, plan.Options{Steps: steps, Explain: true}); err != nil {
 		return err
 	}
 	report.Verdict = sim.Try(sim.Trial{Cluster: &a.cluster, Usage: a.usage, Steps: report.Plan.Steps, Overload: overload})

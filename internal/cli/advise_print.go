@@ -99,7 +99,7 @@ func (p advicePrinter) printSurvival() {
 	}
 	switch {
 	case !p.report.Survival.Survives:
-		fmt.Fprintln(p.w, "The cluster does NOT survive the loss of every one of its hosts.")
+		fmt.Fprintln(p.w, "The cluster would NOT survive the loss of some of its hosts: see the table \"if lost\".")
 	case tied > 0:
 		fmt.Fprintf(p.w, "The cluster survives the loss of any one host, but for %s that no other host can boot.\n", english.Plural(tied, "VM", ""))
 	default:
