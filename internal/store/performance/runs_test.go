@@ -30,6 +30,7 @@ var fullRun = cluster.Run{
 		RuntimeSeconds: cluster.Known(1.1), CPUSeconds: cluster.Known(2), PeakCPU: cluster.Known(3),
 		PeakMemoryBytes: cluster.Known(4), DiskReadBytes: cluster.Known(0), DiskWriteBytes: cluster.Known(6),
 		DiskOperations: cluster.Known(7), NetworkBytes: cluster.Known(8), CacheReferences: cluster.Known(9),
+		CPUWaitSeconds: cluster.Known(0.5),
 	},
 	RequestedMemoryBytes: cluster.Known(10),
 }
