@@ -10,9 +10,11 @@ import (
 
 // Place gives the VMs that have no host one by a constructive algorithm: [TASC],
 // [FFD], [FirstFit], [WeakestFit] or [CheapestInsertion]. It leaves out those
-// that no host admits. It outlasts a deadline, but stops when ctx is cancelled.
+// that no host admits. VMs that must stay together go first, by cheapest insertion.
+// It outlasts a deadline, but first fit stops when ctx is cancelled.
 func (p *Packing) Place(ctx context.Context, algorithm Algorithm) {
-	vms, hosts := p.waiting(), where(len(p.hosts), p.available)
+	p.insertAll(p.largestFirst(slices.DeleteFunc(p.waiting(), func(vm int) bool { return !p.hasMates(vm) }), p.least))
+	vms, hosts := slices.DeleteFunc(p.waiting(), p.hasMates), where(len(p.hosts), p.available)
 	switch algorithm {
 	case TASC:
 		p.fill(p.largestFirst(vms, p.least), p.largestFirst(hosts, p.usable), func(demand []float64) float64 {
@@ -32,7 +34,6 @@ func (p *Packing) Place(ctx context.Context, algorithm Algorithm) {
 }
 
 func (p *Packing) firstFit(ctx context.Context, vms, hosts []int) {
-	in := newInserter(p, 0)
 	// Hosts only fill up, so a VM need not try those that refused another of its shape.
 	shapeOf := make([]int, len(p.vms))
 	shapes := p.group(vms)
@@ -47,7 +48,7 @@ func (p *Packing) firstFit(ctx context.Context, vms, hosts []int) {
 			return
 		}
 		untried := hosts[refusals[shapeOf[vm]]:]
-		first := slices.IndexFunc(untried, func(host int) bool { return p.Admits(vm, host) && in.admitsMates(vm, host) })
+		first := slices.IndexFunc(untried, func(host int) bool { return p.Admits(vm, host) })
 		if first < 0 {
 			refusals[shapeOf[vm]] = len(hosts)
 			continue

@@ -59,11 +59,11 @@ func (p *Packing) fill(vms, hosts []int, gain func(demand []float64) float64, to
 		demand := p.least.row(shape[0])
 		items[i] = knapsack.Item{Demand: demand, Gain: gain(demand), Count: len(shape)}
 	}
-	pool, in := knapsack.NewPool(items), newInserter(p, 0)
+	pool := knapsack.NewPool(items)
 	pool.Tolerance = tolerance
 	onlyRoom := p.plain() && !slices.ContainsFunc(vms, func(vm int) bool { return p.singular(vm) || p.choosy[vm] })
 	for _, host := range hosts {
-		admitted := func(shape int) bool { return p.Admits(shapes[shape][0], host) && in.admitsMates(shapes[shape][0], host) }
+		admitted := func(shape int) bool { return p.Admits(shapes[shape][0], host) }
 		if onlyRoom {
 			admitted = nil
 		}

@@ -29,11 +29,18 @@ func newInserter(p *Packing, seed uint64) *inserter {
 	return &inserter{Packing: p, random: rand.New(rand.NewPCG(seed, 0)), invited: Nowhere}
 }
 
-// insertAll puts each VM in turn where it adds least, and leaves out those that no host admits.
+// insertAll puts each VM in turn where it adds least, and leaves out those that
+// no host admits. Its mates follow at once, before others take their room.
 func (p *Packing) insertAll(vms []int) {
 	in := newInserter(p, 0)
-	for _, vm := range vms {
-		p.Put(vm, in.cheapestHost(vm))
+	var group []int
+	for _, first := range vms {
+		group = p.withMates(group[:0], first)
+		for _, vm := range group {
+			if p.hostOf[vm] == Nowhere && !p.fixed[vm] {
+				p.Put(vm, in.cheapestHost(vm))
+			}
+		}
 	}
 }
 
