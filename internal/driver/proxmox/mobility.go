@@ -209,7 +209,7 @@ func (m *mobility) checkLocalDisks(bytesOn map[string]float64) {
 // checkProcessor does what Proxmox leaves undone: it starts a move to a CPU that the guest cannot run on.
 func (m *mobility) checkProcessor() {
 	source, setting := m.nodes[m.guest.Node], m.guest.settings["cpu"]
-	if source.machine.readAt.IsZero() {
+	if source.readAt.IsZero() {
 		m.pin("its host's CPU is unknown")
 	}
 	for _, flag := range vendorFlags {

@@ -54,7 +54,7 @@ func (d *Driver) survey(ctx context.Context, siteToo bool) (*survey, error) {
 	if err := d.list(ctx, s); err != nil {
 		return nil, err
 	}
-	if siteToo || s.site == nil || time.Since(s.site.readAt) > siteAge {
+	if siteToo || s.site == nil || time.Since(s.readAt) > siteAge {
 		var err error
 		if s.site, err = d.readSite(ctx); err != nil {
 			return nil, err
@@ -122,7 +122,7 @@ func (d *Driver) carryMachines(s *survey) (unread []*node) {
 		if old != nil {
 			n.machine = old.machine
 		}
-		if n.online && (old == nil || !old.online || time.Since(n.machine.readAt) > settingsAge) {
+		if n.online && (old == nil || !old.online || time.Since(n.readAt) > settingsAge) {
 			unread = append(unread, n)
 		}
 	}
