@@ -72,7 +72,7 @@ func TestAHostThatIsCutOffReturnsWithoutHarm(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	s := newSiteAt(t, hub, 3).configure("placer", "lost_after: 5s").start()
+	s := newSiteAt(t, hub, 3).configure("placer", "  lost_after: 5s").start()
 	client, seen, first := s.client(s.operator), newWitness(t), s.addRemoteHost(1)
 	tasks := submit(t, client,
 		seen.task("repeatable", true, until("healed")+"; echo $SNUG_ATTEMPT >> ended"),
@@ -105,7 +105,7 @@ func TestPartitionsLoseAndRepeatNothing(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	s, random := newSiteAt(t, hub, 3).configure("placer", "lost_after: 3s").start(), stormRandom(t)
+	s, random := newSiteAt(t, hub, 3).configure("placer", "  lost_after: 3s").start(), stormRandom(t)
 	hosts := []string{s.addRemoteHost(1), s.addRemoteHost(2), s.addRemoteHost(3)}
 	load := startTraffic(s)
 	for range *partitions {

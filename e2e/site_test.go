@@ -43,10 +43,10 @@ func newSiteAt(t testing.TB, host string, servers int) *site {
 	return s
 }
 
-// configure adds an entry to the agent's or the placer's section, which is the last of its file.
-func (s *site) configure(name, entry string) *site {
+// configure adds a line to the agent's or the placer's file. If indented, it joins that daemon's section.
+func (s *site) configure(name, line string) *site {
 	file := filepath.Join(name, "snug.yaml")
-	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, file), fmt.Appendf(s.read(file), "  %s\n", entry), 0o600))
+	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, file), fmt.Appendf(s.read(file), "%s\n", line), 0o600))
 	return s
 }
 

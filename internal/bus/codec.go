@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/snugvm/snug/internal/cluster"
 )
 
 // encode writes a message or reply as JSON, but for bulk bytes, which JSON would slow many times over.
@@ -32,6 +34,10 @@ func decode(data []byte, into any) error {
 		err := json.Unmarshal(head, into)
 		into.Data = rest
 		return err
+	case *cluster.Report:
+		// Growing these as they are decoded would make most of a report's garbage.
+		vms := min(bytes.Count(data, []byte(`"demand":`)), 1024)
+		into.VMs, into.VMUse = slices.Grow(into.VMs, vms), slices.Grow(into.VMUse, vms)
 	}
 	// Decoding reports is most of what a placer does, and this decoder takes half the time.
 	return jsonv2.Unmarshal(data, into)

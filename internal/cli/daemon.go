@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,10 @@ func Agent() *cobra.Command {
 // Placer returns the command of the placer daemon.
 func Placer() *cobra.Command {
 	return daemonCommand("placer", "Serve the API, queue tasks and place them on hosts", func(command *cobra.Command, c *config) error {
+		if os.Getenv("GOGC") == "" {
+			// Most of a large placer's heap lasts, and by default it would take twice that.
+			debug.SetGCPercent(50)
+		}
 		return c.serve(command.Context(), bus.PlacerName, metricsSection{}, c.startPlacer)
 	})
 }

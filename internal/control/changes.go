@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -33,6 +34,7 @@ type unsaved struct {
 // Changes returns what has changed since it was last called.
 func (c *Control) Changes() Changes {
 	changes := Changes{ForgottenHosts: c.unsaved.forgotten, Actions: c.unsaved.actions}
+	changes.Tasks = slices.Grow(changes.Tasks, len(c.unsaved.tasks))
 	for _, t := range c.unsaved.tasks {
 		t.unsaved = false
 		changes.Tasks = append(changes.Tasks, t.TaskRecord)

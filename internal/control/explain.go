@@ -22,8 +22,9 @@ func (c *Control) Task(id string) (cluster.Task, bool) {
 	return view, true
 }
 
-// shortage is the state of a reach's open hosts, worked out at most once a round.
+// shortage is the state of a reach's open hosts, worked out at most once a round, and for many hosts once a sweep.
 type shortage struct {
+	at       time.Time
 	mostFree []float64
 	open     int
 	cpu      float64
@@ -34,7 +35,7 @@ func (c *Control) shortageOf(r *reach) *shortage {
 	if len(s.mostFree) == len(c.dimensions) {
 		return s
 	}
-	*s = shortage{mostFree: make([]float64, len(c.dimensions))}
+	*s = shortage{at: c.now, mostFree: make([]float64, len(c.dimensions))}
 	for _, h := range c.survey(r).hosts {
 		if h.open() {
 			room := c.roomOf(h)

@@ -129,10 +129,11 @@ func (q *queue) reachOf(request *cluster.Request) *reach {
 // add puts a task in its lane to wait.
 func (q *queue) add(t *task) {
 	l := t.lane
-	l.waiting = slices.Insert(l.waiting, l.place(t), t)
+	place := l.place(t)
+	l.waiting = slices.Insert(l.waiting, place, t)
 	l.user.waiting++
 	q.waiting++
-	q.due = true
+	q.due = q.due || place < lineDepth
 }
 
 func (q *queue) remove(t *task) {

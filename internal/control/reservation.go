@@ -13,7 +13,7 @@ const (
 	// rethinkAfter is how long a reservation stays on its host before the others are looked at again.
 	rethinkAfter = 10 * time.Second
 	// searchWidth is how many hosts are looked at each time. The task starts on whichever has room first anyway.
-	searchWidth = 256
+	searchWidth = 64
 	// unknownWait stands for the rest of a run whose length nobody knows.
 	unknownWait = 100 * 365 * 24 * time.Hour
 )
@@ -75,7 +75,9 @@ func (r *reach) cancelReservation() {
 func (c *Control) liftReservations() map[*task]*reservation {
 	previous := map[*task]*reservation{}
 	for _, r := range c.queue.reaches {
-		r.shortage = shortage{}
+		if len(r.hosts) <= searchWidth || c.now.Sub(r.shortage.at) >= sweepInterval {
+			r.shortage = shortage{}
+		}
 		if r.reservation != nil {
 			previous[r.reservation.task] = r.reservation
 			r.cancelReservation()

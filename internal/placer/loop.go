@@ -2,9 +2,11 @@ package placer
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/snugvm/snug/internal/api"
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/store/ledger"
@@ -64,7 +66,32 @@ func (p *Placer) tell(event cluster.Event) {
 func (p *Placer) read(look func(c *control.Control)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.peek(look)
+}
+
+// peek is read without the wait for a commit under way, so it may see what that will fail to keep.
+func (p *Placer) peek(look func(c *control.Control)) {
+	p.deciding.Lock()
+	defer p.deciding.Unlock()
 	look(p.control)
+}
+
+// readTasks is read for a look at these tasks alone, which waits only for a commit that changes one of them.
+func (p *Placer) readTasks(ids []string, look func(c *control.Control)) {
+	settled := false
+	p.peek(func(c *control.Control) {
+		// Past a page of tasks, the search could take longer than the wait.
+		settled = len(ids) <= api.MaxPage && p.fault == nil
+		for i := 0; i < len(p.saving) && settled; i++ {
+			settled = !slices.Contains(ids, p.saving[i].ID)
+		}
+		if settled {
+			look(c)
+		}
+	})
+	if !settled {
+		p.read(look)
+	}
 }
 
 func (p *Placer) loop() {
@@ -96,6 +123,8 @@ func (p *Placer) loop() {
 func (p *Placer) step(batch []*job) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.deciding.Lock()
+	defer p.deciding.Unlock()
 	now := time.Now()
 	defer func() { p.metrics.steps.Observe(time.Since(now).Seconds()) }()
 	if p.fault != nil {
@@ -117,7 +146,7 @@ func (p *Placer) step(batch []*job) error {
 	orders := p.control.Step(now, events...)
 
 	changes := p.control.Changes()
-	if p.fault = p.ledger.Save(changes, p.submissions); p.fault != nil {
+	if p.fault = p.save(changes); p.fault != nil {
 		// The controller is now ahead of the disk, so it starts again from there.
 		p.config.Log.Error("a commit failed, and what it held was not done", "error", p.fault)
 		err := p.fault
@@ -132,12 +161,26 @@ func (p *Placer) step(batch []*job) error {
 	return nil
 }
 
+func (p *Placer) save(changes control.Changes) error {
+	if changes.Empty() && len(p.submissions) == 0 {
+		return nil
+	}
+	p.saving = changes.Tasks
+	p.deciding.Unlock()
+	defer func() {
+		p.deciding.Lock()
+		p.saving = nil
+	}()
+	return p.ledger.Save(changes, p.submissions)
+}
+
 // restore makes a controller from what is on disk.
 func (p *Placer) restore() error {
 	saved, err := p.ledger.Load()
 	if err != nil {
 		return err
 	}
+	p.ledger.Release()
 	lastID, err := p.ledger.LastTaskID()
 	if err != nil {
 		return err

@@ -58,8 +58,11 @@ type Placer struct {
 
 	switches map[string]power.Switch // by host
 
-	// mu guards what follows. The loop holds it until its commit is done, so nobody sees what a crash would undo.
-	mu          sync.Mutex
+	// mu is held by the loop until its commit is done, so nobody sees what a crash would undo.
+	mu sync.Mutex
+	// deciding is taken after mu and guards what follows. The loop lets go of it while it waits for the disk.
+	deciding    sync.Mutex
+	saving      []control.TaskRecord // in the commit under way
 	control     *control.Control
 	lastID      int64
 	submissions map[string]ledger.Submission // not yet committed
@@ -106,7 +109,7 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 	}
 	p.metrics = newMetrics(p, config.Metrics)
 	p.running.Go(p.loop)
-	p.running.Go(p.pruneHourly)
+	p.running.Go(p.tidy)
 	if err := errors.Join(p.openParcels(), p.listenToMonitors()); err != nil {
 		return nil, err
 	}
@@ -167,11 +170,13 @@ func (p *Placer) Close() error {
 	return errors.Join(err, p.ledger.Close())
 }
 
-func (p *Placer) pruneHourly() {
-	for ticks := time.Tick(time.Hour); ; {
+func (p *Placer) tidy() {
+	for ticks, releases := time.Tick(time.Hour), time.Tick(5*time.Second); ; {
 		select {
 		case <-p.alive.Done():
 			return
+		case <-releases:
+			p.ledger.Release()
 		case now := <-ticks:
 			if err := p.ledger.Prune(now.Add(-p.config.Keep), now.Add(-24*time.Hour)); err != nil {
 				p.config.Log.Error("old records could not be deleted", "error", err)

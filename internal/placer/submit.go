@@ -45,7 +45,8 @@ func (p *Placer) submit(ctx context.Context, caller api.Caller, in *api.SubmitIn
 
 	var ids []string
 	var err error
-	p.read(func(c *control.Control) {
+	// This only spares the agent what would be refused: the command below checks again.
+	p.peek(func(c *control.Control) {
 		if ids, err = p.submitted(key, digest); err == nil && ids == nil {
 			err = c.Check(caller.User, requests)
 		}

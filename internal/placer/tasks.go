@@ -43,7 +43,7 @@ func (p *Placer) serveTasks(server *api.Server) {
 // tasks returns those of the tasks that exist: live ones from the controller, and the rest from the store.
 func (p *Placer) tasks(ids []string) ([]cluster.Task, error) {
 	tasks := make([]cluster.Task, len(ids))
-	p.read(func(c *control.Control) {
+	p.readTasks(ids, func(c *control.Control) {
 		for i, id := range ids {
 			tasks[i], _ = c.Task(id)
 		}

@@ -54,9 +54,6 @@ func Check(path string) error {
 
 // Save commits the controller's changes together with the submissions that led to them.
 func (l *Ledger) Save(changes control.Changes, submissions map[string]Submission) error {
-	if changes.Empty() && len(submissions) == 0 {
-		return nil
-	}
 	return l.Update(func(tx *bolt.Tx) error {
 		errs := []error{saveTasks(tx, changes.Tasks)}
 		for key, submission := range submissions {
