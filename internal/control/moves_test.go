@@ -104,6 +104,27 @@ func TestAStalePlanIsRefused(t *testing.T) {
 	}
 }
 
+func TestTheSimulatorKeepsApartGuestsThatPeakTogether(t *testing.T) {
+	for lag, moves := range []int{0, 1} {
+		r := trustedRack(t, optedIn(), "a", "b")
+		r.Pause(r.now, true, "ada")
+		one, two := r.add("one", "a", 4, 1), r.add("two", "b", 4, 1)
+		one.Demand[cluster.CPU], two.Demand[cluster.CPU] = 12, 12
+		for minute := range 120 {
+			one.cores, two.cores = 1, 1
+			if minute%10 == 0 {
+				one.cores = 12
+			}
+			if minute%10 == 5*lag {
+				two.cores = 12
+			}
+			r.pass(time.Minute)
+			r.Pause(r.now, minute < 60, "ada")
+		}
+		require.Len(t, r.moves, moves)
+	}
+}
+
 func TestAMoveIsCheckedAgainWhenItsThinkComesBack(t *testing.T) {
 	r := twoLight(t)
 	r.Pause(r.now, true, "ada")
@@ -180,6 +201,23 @@ func TestADrainNamesTheGuestThatBlocksIt(t *testing.T) {
 	require.Equal(t, "b", r.guest("web").Host)
 	r.pass(time.Hour)
 	require.Equal(t, []string{"a: the drain is blocked by gpu: it has a PCI device"}, r.logged("blocked"))
+}
+
+func TestSnugsOwnGuestsMoveWithoutOptingInButNotIntoReservedRoom(t *testing.T) {
+	r := newRack(t, control.Settings{}, "a", "b")
+	guest := job("guest", 1, 4, 0)
+	guest.Kind, guest.Command = cluster.KindKVM, nil
+	require.NoError(t, r.Submit(r.now, "ada", []string{"1"}, []cluster.Request{guest}))
+	r.pass(time.Minute)
+	require.Equal(t, "a", r.guests[0].Host)
+	require.NoError(t, r.Drain(r.now, "a", true, "ada"))
+	require.NoError(t, r.Submit(r.now, "ada", []string{"2", "3"}, jobs("large", 2, 4, 40, 3600)))
+	r.pass(10 * time.Minute)
+	require.Empty(t, r.moves)
+
+	require.NoError(t, r.Cancel(r.now, "3", "ada"))
+	r.pass(10 * time.Minute)
+	require.Equal(t, "b", r.guests[0].Host)
 }
 
 func TestADrainKeepsGuestsTogether(t *testing.T) {

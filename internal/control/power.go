@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -88,7 +89,8 @@ func (c *consolidator) essential(h *host, needed map[string]string) string {
 	case matchesAny(c.settings.Consolidation.KeepOn, h.Name):
 		return "it is listed in consolidation.keep_on"
 	}
-	return needed[h.Name]
+	short, _, _ := strings.Cut(h.Name, ".")
+	return cmp.Or(needed[h.Name], needed[short])
 }
 
 // forbidsOff says why the host is not to be off, if so.
