@@ -18,6 +18,7 @@ import (
 	"github.com/snugvm/snug/internal/driver/proxmox"
 	"github.com/snugvm/snug/internal/format"
 	"github.com/snugvm/snug/internal/format/clusterfile"
+	"github.com/snugvm/snug/internal/web"
 )
 
 // adviseFlags are the options of snug advise.
@@ -58,6 +59,7 @@ func adviseCommands() []*cobra.Command {
 	set.BoolVar(&flags.all, "all", false, "list every VM, host and move, however many")
 	command.MarkFlagsOneRequired("proxmox", "libvirt")
 	command.MarkFlagsMutuallyExclusive("proxmox", "libvirt")
+	addHTMLFlag(command)
 	return []*cobra.Command{command}
 }
 
@@ -95,7 +97,7 @@ func (f *adviseFlags) run(command *cobra.Command, _ []string) error {
 	file := &clusterfile.File{
 		Cluster: scenario.Cluster, Scenario: clusterfile.Scenario{Scenario: scenario}, Units: map[string]format.Unit{cluster.Memory: format.Bytes},
 	}
-	err = show(command, report, func(w io.Writer) {
+	err = showWithReport(command, web.AdviceReport(&report), report, func(w io.Writer) {
 		advicePrinter{planPrinter{w, file, planAnswer{report.Plan, &report.Verdict}, f.all}, &report}.print()
 	})
 	if err != nil || f.save == "" {
