@@ -169,7 +169,8 @@ func (w *storm) command() {
 		id := fmt.Sprintf("%09d", w.second)
 		w.require(w.control.Submit(w.now(), fmt.Sprint("user", w.random.IntN(3)), []string{id}, []cluster.Request{request}) == nil, "refused")
 	}
-	if ids := slices.Sorted(maps.Keys(w.saved)); len(ids) > 0 && w.strikes(0.01) {
+	if len(w.saved) > 0 && w.strikes(0.01) {
+		ids := slices.Sorted(maps.Keys(w.saved))
 		_ = w.control.Cancel(w.now(), ids[w.random.IntN(len(ids))], "operator")
 	}
 	for _, m := range w.machines {
@@ -260,6 +261,7 @@ func (w *storm) run(m *machine) {
 		m.downUntil, m.incarnation, m.counter = w.second+1+w.random.IntN(120), m.incarnation+1, 0
 	}
 	report := cluster.Report{Monitor: m.host.Name, Host: m.host, Incarnation: m.incarnation}
+	reports := w.second%5 == 0 && w.second >= m.downUntil
 	for _, c := range m.attempts {
 		switch c.left--; {
 		case c.outcome != "":
@@ -271,7 +273,7 @@ func (w *storm) run(m *machine) {
 			c.outcome = cluster.OutcomeOutOfMemory
 		}
 		attempt, kind := c.order.Attempt, c.order.Request.Kind
-		if !c.taken {
+		if reports && !c.taken {
 			report.VMs = append(report.VMs, cluster.VM{
 				Name: attempt.String(), Attempt: attempt, Kind: kind, Demand: c.order.Spec.Demand(), SharedDisk: kind == cluster.KindKVM, Pinned: true,
 			})
@@ -280,7 +282,7 @@ func (w *storm) run(m *machine) {
 			w.send(m, cluster.Exit{Attempt: attempt, Host: cluster.HostRef{Name: m.host.Name}, Outcome: c.outcome})
 		}
 	}
-	if w.second%5 == 0 && w.second >= m.downUntil {
+	if reports {
 		m.counter++
 		report.Counter = m.counter
 		w.send(m, report)
