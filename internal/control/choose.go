@@ -77,7 +77,7 @@ func newChooser(s *snapshot, p *plan.Packing) *chooser {
 
 // price is what filling a host adds to the objective.
 func (s *snapshot) price(machine *cluster.Host) float64 {
-	weights := s.Cluster.Objective
+	weights := s.Objective
 	if machine.AlwaysOn {
 		return weights.Watts * (machine.Power.Watts(1) - machine.Power.Watts(0))
 	}
@@ -118,17 +118,28 @@ func peakOf(load knapsack.Load, d int, z float64) float64 {
 // that are on and admit it, or else the thriftiest empty one that wastes less than a limit.
 func (c *chooser) choose(vm, source int, wasteLimit float64, withstands func(vm, host int) bool) int {
 	admits := func(host int) bool { return host != source && !c.gave[host] && c.Admits(vm, host) }
-	for from, tries := 0, 0; from < len(c.targets); {
-		var offers []int
-		offers, from = c.offers(vm, from, admits)
-		for _, host := range sortedBy(offers, func(host int) float64 { return c.misfit(vm, host) }) {
-			if withstands(vm, host) {
-				return host
+	offers, next := c.offers(vm, 0, admits)
+	offers = sortedBy(offers, func(host int) float64 { return c.misfit(vm, host) })
+	tried := min(len(offers), mostTries)
+	if i := slices.IndexFunc(offers[:tried], func(host int) bool { return withstands(vm, host) }); i >= 0 {
+		return offers[i]
+	}
+	// While the load falls, the simulator refuses every tight fit. The emptiest host is tried before another is woken.
+	for offers = offers[tried:]; next < len(c.targets); {
+		var more []int
+		more, next = c.offers(vm, next, admits)
+		offers = append(offers, more...)
+	}
+	if len(offers) > 0 {
+		emptiest := offers[0]
+		least := c.Risk(emptiest, c.Z)
+		for _, host := range offers {
+			if risk := c.Risk(host, c.Z); risk < least {
+				emptiest, least = host, risk
 			}
-			if tries++; tries == mostTries {
-				from = len(c.targets)
-				break
-			}
+		}
+		if withstands(vm, emptiest) {
+			return emptiest
 		}
 	}
 	for _, state := range []cluster.HostState{cluster.HostUp, cluster.HostOff} {

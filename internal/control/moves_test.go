@@ -33,7 +33,7 @@ func TestAHostIsEmptiedAndSwitchedOffAndThenNothingMoves(t *testing.T) {
 
 	status := r.Consolidation()
 	require.Equal(t, []string{"b"}, status.Off)
-	require.InDelta(t, 0.59, status.Saved.KWh, 0.01)
+	require.InDelta(t, 0.50, status.Saved.KWh, 0.01)
 	r.restart()
 	require.Equal(t, status.Saved, r.Consolidation().Saved)
 }

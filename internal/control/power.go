@@ -15,6 +15,8 @@ const (
 	bootPatience = 3
 	// stuckRest is how long a host that would not shut down is left on.
 	stuckRest = time.Hour
+	// standbyWatts is what a host is taken to draw while it is off, for its BMC and its power supplies.
+	standbyWatts = 15
 )
 
 // WakeTest is how a host's last trial of being switched off and on went. It is empty before the first.
@@ -42,7 +44,7 @@ type HostPolicy struct {
 	IdleWatts float64 `json:"idle_watts,omitempty"`
 }
 
-// Savings is what hosts would have drawn, idle, in the time that snug had them off.
+// Savings is what hosts would have drawn idle, beyond their standby, in the time that snug had them off.
 type Savings struct {
 	HostHours float64 `json:"host_hours"`
 	// KWh leaves out the hosts whose watts are unknown.
@@ -53,7 +55,7 @@ type Savings struct {
 func (s *Savings) addSleep(h *host, now time.Time) {
 	if h.Off && h.Policy.Switching == "" && h.Policy.WakeTest != WakeTestRunning {
 		hours := now.Sub(h.Policy.Switched).Hours()
-		s.HostHours, s.KWh = s.HostHours+hours, s.KWh+hours*h.Policy.IdleWatts/1000
+		s.HostHours, s.KWh = s.HostHours+hours, s.KWh+hours*max(h.Policy.IdleWatts-standbyWatts, 0)/1000
 	}
 }
 
@@ -163,7 +165,8 @@ func (c *consolidator) adoptPower(p *proposal) {
 	needed := c.hostsNeeded()
 	for _, i := range p.sleep {
 		// An operator who drains a host means to work on it.
-		if h := p.snapshot.hosts[i]; !h.Drain && cmp.Or(c.forbidsOff(h, needed), c.delaysOff(h), c.inUse(h)) == "" {
+		h := p.snapshot.hosts[i]
+		if drained := h.state() == cluster.HostDrain && !c.simulated; !drained && cmp.Or(c.forbidsOff(h, needed), c.delaysOff(h), c.inUse(h)) == "" {
 			c.switchPower(h, cluster.PowerOff, "it is empty, and the other hosts have room")
 		}
 	}

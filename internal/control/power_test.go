@@ -41,6 +41,7 @@ func TestHostsThatAreNeededStayOn(t *testing.T) {
 		"placer":                                 {func(r *rack) { r.settings.Consolidation.Home, r.guests[0].Pinned = []string{"c"}, true }, 2},
 		"partial":                                {func(r *rack) { r.server("c").partial = true }, 2},
 		"drained":                                {func(r *rack) { require.NoError(r, r.Drain(r.now, "c", true, "ada")) }, 2},
+		"in maintenance":                         {func(r *rack) { r.server("c").State = cluster.HostDrain }, 2},
 		"spare":                                  {func(r *rack) { r.settings.Limits.SpareHosts = 1 }, 2},
 		"spare for a guest that is not opted in": {func(r *rack) { r.settings.Limits.SpareHosts, r.settings.Consolidation.OptIn = 1, nil }, 2},
 		"quorum": {func(r *rack) {

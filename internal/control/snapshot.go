@@ -197,7 +197,7 @@ func (h *host) quorum() string {
 
 // setObjective saves energy if every host's is known, and otherwise hosts.
 func (s *snapshot) setObjective() {
-	if s.Cluster.Objective = s.terms.Objective; s.Cluster.Objective != nil {
+	if s.Objective = s.terms.Objective; s.Objective != nil {
 		return
 	}
 	var watts, cost float64
@@ -209,13 +209,13 @@ func (s *snapshot) setObjective() {
 	}
 	share := moveIdleSeconds / float64(s.payback) / float64(max(len(s.Hosts), 1))
 	if known {
-		s.Cluster.Objective, s.moveJoules = &cluster.Objective{Watts: 1, Moves: share * watts}, share*watts*float64(s.payback)
+		s.Objective, s.moveJoules = &cluster.Objective{Watts: 1, Moves: share * watts}, share*watts*float64(s.payback)
 		return
 	}
 	for i := range s.Hosts {
 		s.Hosts[i].Cost = cmp.Or(s.Hosts[i].Cost, 1)
 	}
-	s.Cluster.Objective = &cluster.Objective{Cost: 1, Moves: share * cost}
+	s.Objective = &cluster.Objective{Cost: 1, Moves: share * cost}
 }
 
 // rulesAmong returns the operator's rules and the hypervisors', each once and cut to the VMs that are there.
