@@ -102,6 +102,10 @@ func TestUpServesOtherCommandsAndRequeuesOnInterrupt(t *testing.T) {
 	require.False(t, alive())
 	require.Equal(t, cluster.TaskWaiting, ask[cluster.Task](me, "tasks", "linger").State)
 
+	me.snug("run", writeFile(t, "%s", holdTasks("parallel: 1", 10)))
+	me.refused("is missing", "cancel", "")
+	me.refused("no placer is running", "logs", "--follow", "linger")
+
 	up.start()
 	await(t, "the second attempt", alive)
 	await(t, "snug up", func() bool { return strings.Count(up.output(), "snug is up") == 2 })

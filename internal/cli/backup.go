@@ -53,7 +53,7 @@ func backupCommand() *cobra.Command {
 		Use:   "backup DIR",
 		Short: "Copy both stores into a new directory while snug runs, and check the copies",
 		Args:  cobra.ExactArgs(1),
-		RunE: online(askStore, func(command *cobra.Command, args []string, client *api.Client) error {
+		RunE: online(askExistingStore, func(command *cobra.Command, args []string, client *api.Client) error {
 			if err := os.Mkdir(args[0], 0o700); err != nil {
 				return err
 			}

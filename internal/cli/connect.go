@@ -29,12 +29,16 @@ func addTokenFlags(command *cobra.Command) {
 	command.PersistentFlags().String("ca-file", "", "trust the placer if this certificate `file` signed its own (or set SNUG_CA_FILE)")
 }
 
+var errNoServer = errors.New("no placer is running here: start one with snug up, name one with --server, or use snug run")
+
 // withoutServer says what a command does when no placer is running.
 type withoutServer int
 
 const (
 	// askStore starts a system for as long as the command takes, and runs no task.
 	askStore withoutServer = iota
+	// askExistingStore is askStore, but makes no data directory.
+	askExistingStore
 	// runTasks starts a system that runs tasks for as long as the command takes.
 	runTasks
 	// needServer fails.
@@ -52,14 +56,21 @@ func connect(command *cobra.Command, otherwise withoutServer, use func(context.C
 	case client != nil:
 		return use(ctx, client)
 	case otherwise == needServer:
-		return errors.New("no placer is running here: start one with snug up, name one with --server, or use snug run")
+		return errNoServer
 	}
 	c, err := loadConfig(command, slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError})))
 	if err != nil {
 		return err
 	}
 	c.Placer.Listen, c.Placer.CertFile, c.Placer.KeyFile = "127.0.0.1:0", "", ""
-	s, err := startSystem(ctx, c, otherwise == askStore)
+	if _, err := os.Stat(c.dir); err != nil && otherwise == askExistingStore {
+		return fmt.Errorf("snug has no data there yet: %w", err)
+	}
+	mode := placer.NoTasks
+	if otherwise == runTasks {
+		mode = placer.OwnTasks
+	}
+	s, err := startSystem(ctx, c, mode)
 	if err != nil {
 		return err
 	}
@@ -87,11 +98,7 @@ func findServer(command *cobra.Command) (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	local, found, err := placer.FindLocal(placerDir(dir))
-	if err != nil || !found {
-		return nil, err
-	}
-	return local.Client(), nil
+	return placer.LocalClient(placerDir(dir))
 }
 
 func remoteClient(command *cobra.Command, server string) (*api.Client, error) {

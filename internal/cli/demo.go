@@ -16,6 +16,7 @@ import (
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/driver"
 	"github.com/snugvm/snug/internal/driver/demo"
+	"github.com/snugvm/snug/internal/placer"
 	"github.com/snugvm/snug/internal/store/ledger"
 )
 
@@ -38,7 +39,7 @@ func upDemo(command *cobra.Command, hosts int) (err error) {
 		return err
 	}
 	ctx := command.Context()
-	s, err := startSystem(ctx, c, false)
+	s, err := startSystem(ctx, c, placer.AllTasks)
 	if err != nil {
 		return err
 	}

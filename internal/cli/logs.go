@@ -18,8 +18,11 @@ func logsCommand() *cobra.Command {
 		Use:   "logs TASK",
 		Short: "Print what a task wrote to its standard output and error",
 		Args:  cobra.ExactArgs(1),
-		RunE: online(askStore, func(command *cobra.Command, args []string, client *api.Client) error {
+		RunE: online(askExistingStore, func(command *cobra.Command, args []string, client *api.Client) error {
 			task, err := findTask(command, client, args[0])
+			if server, _ := findServer(command); err == nil && server == nil && keepUp && !task.State.Final() {
+				return errNoServer
+			}
 			for err == nil && keepUp && task.Attempts == 0 && !task.State.Final() {
 				if err = pause(command.Context(), client, task.ID); err == nil {
 					task, err = findTask(command, client, task.ID)

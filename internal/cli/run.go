@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,13 +45,13 @@ func run(command *cobra.Command, args []string) error {
 	var unsaved error
 	err = connect(command, runTasks, func(ctx context.Context, client *api.Client) (err error) {
 		if tasks, err = submit(ctx, client, requests, filepath.Dir(args[0])); err != nil {
-			err = fmt.Errorf("%s: %w", args[0], err)
-		} else {
-			printHostNotes(ctx, command.ErrOrStderr(), client)
-			err = follow(ctx, command.ErrOrStderr(), client, tasks)
+			return errors.Join(fmt.Errorf("%s: %w", args[0], err), cancelUnfinished(client, tasks))
 		}
-		if err != nil {
+		printHostNotes(ctx, command.ErrOrStderr(), client)
+		if err = follow(ctx, command.ErrOrStderr(), client, tasks); ctx.Err() != nil {
 			return errors.Join(err, cancelUnfinished(client, tasks))
+		} else if err != nil {
+			return fmt.Errorf("%w; the tasks were not cancelled: see snug tasks", err)
 		}
 		unsaved = saveAllOutputs(command, client, tasks)
 		return nil
@@ -84,6 +85,10 @@ func follow(ctx context.Context, progress io.Writer, client *api.Client, tasks [
 	for done := 0; len(pending) > 0; {
 		wait := api.WaitInput{Body: api.Wait{IDs: pending[:min(len(pending), api.MaxPage)], Timeout: 2}}
 		ended, err := persist(ctx, func() (api.Tasks, error) { return api.WaitTasks.Call(ctx, client, wait) })
+		if err != nil && ctx.Err() == nil && mayPass(err) {
+			fmt.Fprintf(progress, "%v; still waiting, since the tasks go on without it\n", err)
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -116,8 +121,8 @@ func cancelUnfinished(client *api.Client, tasks []cluster.Task) error {
 		}
 		calls.Go(func() error {
 			_, err := persist(ctx, func() (cluster.Task, error) { return api.Cancel.Call(ctx, client, api.TaskPath{ID: task.ID}) })
-			if _, endedMeanwhile := errors.AsType[*api.Error](err); endedMeanwhile {
-				return nil
+			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusUnprocessableEntity {
+				return nil // it has ended meanwhile
 			}
 			return err
 		})
@@ -150,7 +155,8 @@ func failures(tasks []cluster.Task) error {
 	const shown = 10
 	var failed []error
 	for _, task := range tasks {
-		if task.State != cluster.TaskSucceeded && task.State != cluster.TaskExpired {
+		// The end of its lease is how a guest or a lab finishes, but it cuts a process short.
+		if task.State != cluster.TaskSucceeded && (task.State != cluster.TaskExpired || task.Kind == cluster.KindProcess) {
 			failed = append(failed, fmt.Errorf("  %s (snug logs %s): %s", task.Name, task.ID, task.Reason))
 		}
 	}

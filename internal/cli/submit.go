@@ -70,10 +70,15 @@ func submit(ctx context.Context, client *api.Client, requests []cluster.Request,
 func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	return backoff.Retry(ctx, func() (T, error) {
 		reply, err := call()
-		if failure, answered := errors.AsType[*api.Error](err); answered &&
-			failure.Status != http.StatusServiceUnavailable && failure.Status != http.StatusTooManyRequests {
+		if err != nil && !mayPass(err) {
 			return reply, backoff.Permanent(err)
 		}
 		return reply, err
 	}, backoff.WithMaxElapsedTime(shutdownTimeout))
+}
+
+// mayPass reports whether a call failed because the placer is away or busy.
+func mayPass(err error) bool {
+	failure, answered := errors.AsType[*api.Error](err)
+	return !answered || failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests
 }

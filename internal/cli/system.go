@@ -28,14 +28,13 @@ const shutdownTimeout = 30 * time.Second
 type system struct {
 	placer  *placer.Placer
 	monitor *monitor.Monitor
-	// held systems only answer questions, and leave tasks as they find them.
-	held    bool
+	mode    placer.Mode
 	closers []func() error
 }
 
 // startSystem starts a system on the data directory, with the process driver on unless others are named.
-func startSystem(ctx context.Context, c *config, held bool) (_ *system, err error) {
-	s := &system{held: held}
+func startSystem(ctx context.Context, c *config, mode placer.Mode) (_ *system, err error) {
+	s := &system{mode: mode}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.release())
@@ -66,7 +65,7 @@ func startSystem(ctx context.Context, c *config, held bool) (_ *system, err erro
 	s.onClose(theAgent.Close)
 
 	placerConfig := c.placer()
-	placerConfig.Hold = held
+	placerConfig.Mode = mode
 	if s.placer, err = placer.Start(placerConfig, conns[1]); err != nil {
 		return nil, err
 	}
@@ -113,12 +112,12 @@ func (s *system) onClose(closer func() error) { s.closers = append(s.closers, cl
 
 func (s *system) client() *api.Client { return s.placer.Local().Client() }
 
-// close stops the processes that still run, waits until every run is stored, and shuts down.
+// close winds the placer down, waits until every run is stored, and shuts down.
 func (s *system) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	var err error
-	if !s.held {
+	if s.mode != placer.NoTasks {
 		err = s.placer.WindDown(ctx)
 	}
 	if err = errors.Join(err, s.monitor.Flush(ctx)); err != nil {

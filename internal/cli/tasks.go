@@ -27,7 +27,7 @@ func tasksCommand() *cobra.Command {
 		Use:   "tasks [TASK]",
 		Short: "List tasks, or describe one by its ID or name",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: online(askStore, func(command *cobra.Command, args []string, client *api.Client) error {
+		RunE: online(askExistingStore, func(command *cobra.Command, args []string, client *api.Client) error {
 			if len(args) == 1 {
 				task, err := findTask(command, client, args[0])
 				if err != nil {
@@ -68,10 +68,15 @@ func listTasks(command *cobra.Command, client *api.Client, query api.TaskQuery, 
 }
 
 // findTask returns the task with this ID, or else the caller's own newest task of this name.
-func findTask(command *cobra.Command, client *api.Client, idOrName string) (cluster.Task, error) {
-	task, err := api.GetTask.Call(command.Context(), client, api.TaskPath{ID: idOrName})
-	if _, answered := errors.AsType[*api.Error](err); !answered {
-		return task, err
+func findTask(command *cobra.Command, client *api.Client, idOrName string) (task cluster.Task, err error) {
+	if err := cluster.ValidateName(idOrName); err != nil {
+		return task, fmt.Errorf("the task's ID or name %w", err)
+	}
+	if (cluster.Attempt{Task: idOrName, Number: 1}).Valid() {
+		task, err = api.GetTask.Call(command.Context(), client, api.TaskPath{ID: idOrName})
+		if _, answered := errors.AsType[*api.Error](err); !answered {
+			return task, err
+		}
 	}
 	me, err := api.WhoAmI.Call(command.Context(), client, api.None{})
 	if err != nil {
@@ -134,7 +139,7 @@ func cancelCommand() *cobra.Command {
 		Use:   "cancel TASK...",
 		Short: "End tasks, with every process that they started",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: online(askStore, func(command *cobra.Command, args []string, client *api.Client) error {
+		RunE: online(askExistingStore, func(command *cobra.Command, args []string, client *api.Client) error {
 			var cancelled []cluster.Task
 			var errs []error
 			for _, arg := range args {
@@ -160,7 +165,7 @@ func extendCommand() *cobra.Command {
 		Short:   "Lengthen a task's lease",
 		Example: "  snug extend my-vm 2h",
 		Args:    cobra.ExactArgs(2),
-		RunE: online(askStore, func(command *cobra.Command, args []string, client *api.Client) error {
+		RunE: online(askExistingStore, func(command *cobra.Command, args []string, client *api.Client) error {
 			by, err := format.ParseIn(format.Seconds, args[1])
 			if err != nil {
 				return err

@@ -54,7 +54,7 @@ func up(command *cobra.Command) error {
 	if listen := command.Flag("listen"); listen.Changed {
 		c.Placer.Listen = listen.Value.String()
 	}
-	s, err := startSystem(command.Context(), c, false)
+	s, err := startSystem(command.Context(), c, placer.AllTasks)
 	if err != nil {
 		return err
 	}

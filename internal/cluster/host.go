@@ -35,6 +35,8 @@ type Host struct {
 	Speed float64 `json:"speed,omitempty"`
 	// Kinds are the kinds of task that its drivers can run.
 	Kinds []Kind `json:"kinds,omitempty"`
+	// SoleUser, if set, is the only user whose processes it runs.
+	SoleUser string `json:"sole_user,omitempty"`
 	// Address is where other hosts send a VM that moves to this one.
 	Address string `json:"address,omitempty"`
 	// Features are what the host offers a VM that needs them, such as "cpu:avx2" or "bridge:br0".

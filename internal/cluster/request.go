@@ -28,6 +28,7 @@ func Kinds() []Kind { return []Kind{KindProcess, KindKVM, KindLXC, KindRouter} }
 // Limits on one request.
 const (
 	MaxNameBytes    = 256
+	MaxKeys         = 16 // of its resources, and of the labels that it requires
 	MaxParams       = 64
 	MaxCommandBytes = 256 << 10 // the command and its environment together
 	MaxPriority     = 1000
@@ -120,6 +121,7 @@ func (r *Request) Validate() error {
 		fieldError("outputs", r.validateOutputs()),
 		fieldError("upload", r.validateUpload()),
 		fieldError("resources", validateResources(r.Resources)),
+		fieldError("requires", validateRequires(r.Requires)),
 		fieldError("lease", validateAmount(float64(r.Lease))),
 		fieldError("deadline", validateAmount(float64(r.Deadline))),
 		fieldError("parallel", validateAmount(float64(r.Parallel))),
@@ -210,11 +212,29 @@ func validateParams(params Params) error {
 	return nil
 }
 
+func validateRequires(labels map[string]string) error {
+	if len(labels) > MaxKeys {
+		return fmt.Errorf("there are more than %d", MaxKeys)
+	}
+	for _, label := range slices.Sorted(maps.Keys(labels)) {
+		if err := firstError(ValidateName(label), ValidateName(labels[label])); err != nil {
+			return fmt.Errorf("a label's name or value %w", err)
+		}
+	}
+	return nil
+}
+
 func validateResources(resources Resources) error {
+	if len(resources) > MaxKeys {
+		return fmt.Errorf("there are more than %d", MaxKeys)
+	}
 	for _, dimension := range resources.Dimensions() {
 		amount := resources[dimension]
 		if err := firstError(ValidateName(dimension), validateAmount(amount)); err != nil {
 			return fmt.Errorf("%s %w", dimension, err)
+		}
+		if dimension == CPU && amount < 0.01 {
+			return fmt.Errorf("cpu is %v, under a hundredth of a core", amount)
 		}
 		if dimension == Memory && amount < 1<<20 {
 			return fmt.Errorf("memory is %v bytes, under 1 MiB: give it a unit, as in 512MiB", amount)

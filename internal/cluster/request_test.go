@@ -21,6 +21,8 @@ func TestABadRequestNamesItsKeyAndCause(t *testing.T) {
 		`params: n must be finite`:                           func(r *cluster.Request) { r.Params = cluster.Params{"n": {Number: math.Inf(1)}} },
 		`resources: cpu must be finite and not negative`:     func(r *cluster.Request) { r.Resources = cluster.Resources{"cpu": -1} },
 		`resources: memory is 512 bytes, under 1 MiB`:        func(r *cluster.Request) { r.Resources = cluster.Resources{"memory": 512} },
+		`resources: cpu is 0`:                                func(r *cluster.Request) { r.Resources = cluster.Resources{"cpu": 0} },
+		`requires: a label's name or value is missing`:       func(r *cluster.Request) { r.Requires = map[string]string{"rack": ""} },
 		`lab: a router task needs a lab`:                     func(r *cluster.Request) { r.Kind = cluster.KindRouter },
 		`lab: the link from "a" to "b"`: func(r *cluster.Request) {
 			r.Kind, r.Lab = cluster.KindRouter, &cluster.Lab{Routers: []cluster.Router{{Name: "a"}}, Links: []cluster.Link{{From: "a", To: "b"}}}

@@ -68,7 +68,7 @@ func (c *Control) handle(event cluster.Event) {
 	case cluster.Report:
 		c.reconcile(&event)
 	case cluster.Started:
-		if t := c.current(event.Attempt); t != nil {
+		if t := c.current(event.Attempt); t != nil && t.Host == event.Host {
 			c.started(t)
 		}
 	case cluster.Squeezed:

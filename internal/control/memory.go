@@ -27,7 +27,7 @@ func nextMemory(tooSmall float64, foreseen ...float64) float64 {
 // grow gives a squeezed task more memory where it is, or else has it stopped for a retry.
 func (c *Control) grow(squeezed cluster.Squeezed) {
 	t := c.current(squeezed.Attempt)
-	if t == nil || t.State == cluster.TaskStopping {
+	if t == nil || t.Host != squeezed.Host || t.State == cluster.TaskStopping {
 		return
 	}
 	// A limit below the books' means that the last resize has not arrived.

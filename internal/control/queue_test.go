@@ -202,3 +202,44 @@ func TestEverySchedulerDrainsTheQueue(t *testing.T) {
 	}
 	require.ErrorContains(t, (&control.Settings{Scheduler: "lifo"}).Validate(), "lifo")
 }
+
+func TestAServerDoesNotKeepTheReservationOnItsHost(t *testing.T) {
+	s := newScene(t, control.Settings{})
+	s.addHost("a", 2, 8)
+	s.submit("ada", job("server", 2, 1, 3))
+	s.addHost("b", 2, 8)
+	s.submit("ada", job("small", 1, 1, 60))
+	s.pass(30 * time.Second)
+	s.submit("ada", append(jobs("small", 1, 1, 1, 60), job("large", 2, 1, 60))...)
+	s.submit("ada", jobs("later", 50, 1, 1, 60)...)
+
+	for i := 1; s.task("large").State == cluster.TaskWaiting; i++ {
+		require.Less(t, i, 10, "it is starving")
+		s.pass(30 * time.Second)
+		s.end(s.starts[i].Request.Name, cluster.OutcomeSucceeded)
+	}
+}
+
+func TestATaskWaitsForTheHostThatIsLargeEnough(t *testing.T) {
+	s := newScene(t, control.Settings{})
+	s.addHost("small", 4, 16)
+	s.addHost("large", 4, 256)
+	s.silent["large"] = true
+	s.pass(time.Minute)
+	s.submit("ada", job("t", 1, 100, 60))
+	s.requireState(cluster.TaskWaiting, "t")
+
+	s.silent["large"] = false
+	s.pass(5 * time.Second)
+	require.InDelta(t, 100*gibibyte, s.task("t").Spec.MemoryBytes, 0)
+}
+
+func TestAHostWithASoleUserGetsNobodyElsesProcesses(t *testing.T) {
+	s := newScene(t, control.Settings{})
+	s.addHost("ada's", 4, 8, func(host *cluster.Host) { host.SoleUser = "ada" })
+	require.ErrorContains(t, s.trySubmit("bob", job("refused", 1, 1, 60)), "only the processes of ada")
+	s.submit("ada", job("hers", 1, 1, 60))
+	s.addHost("shared", 4, 8)
+	s.submit("bob", job("his", 1, 1, 60))
+	require.Equal(t, "shared", s.task("his").Host)
+}

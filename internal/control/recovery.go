@@ -100,9 +100,7 @@ func (c *Control) fenceAnswered(h *host, answer cluster.Powered) {
 // abandon gives up on a task's attempt without having its exit.
 func (c *Control) abandon(t *task, reason string) {
 	h := t.vm.host
-	h.Abandoned = append(slices.Clip(h.Abandoned), t.Attempt())
-	h.cleanSince = time.Time{}
-	c.saveHost(h)
+	c.disown(h, t.Attempt())
 	c.unbook(t)
 	if t.State != cluster.TaskStopping && t.SharedDisk && h.fenced && t.Losses < maxLosses {
 		t.Resume = t.Attempt()
@@ -111,6 +109,18 @@ func (c *Control) abandon(t *task, reason string) {
 		return
 	}
 	c.settle(t, cluster.OutcomeLost, reason)
+}
+
+func (c *Control) disown(h *host, attempt cluster.Attempt) {
+	h.Abandoned, h.cleanSince = append(slices.Clip(h.Abandoned), attempt), time.Time{}
+	c.saveHost(h)
+}
+
+// noticeStale catches an old copy of a live task on a host that was forgotten, and with it what it had to stop.
+func (c *Control) noticeStale(h *host, attempt cluster.Attempt) {
+	if t := c.queue.tasks[attempt.Task]; t != nil && attempt.Number < t.Attempts && !slices.Contains(h.Abandoned, attempt) {
+		c.disown(h, attempt)
+	}
 }
 
 // readopt takes back an abandoned attempt that turns out to be alive before its task has started another.

@@ -113,6 +113,24 @@ func TestAMonitorCannotReportAnothersHostOrProcess(t *testing.T) {
 	s.host("b").VMs = s.host("a").VMs
 	s.pass(5 * time.Second)
 	s.exit("b", s.starts[0].Attempt, cluster.OutcomeFailed)
+	s.step(cluster.Squeezed{Attempt: s.starts[0].Attempt, Host: "b", MemoryBytes: gibibyte})
+	require.Empty(t, s.takeOrders())
 	s.requireState(cluster.TaskRunning, "t")
 	require.Equal(t, "a", s.task("t").Host)
+}
+
+func TestAForgottenHostThatReturnsHasItsStaleCopyStopped(t *testing.T) {
+	s, first := loseHost(t, job("t", 1, 1, 60))
+	require.NoError(t, s.Forget(s.now, "a", "op"))
+	s.silent["a"] = false
+	s.pass(5 * time.Second)
+	require.Equal(t, []cluster.Order{cluster.Stop{Attempt: first, Host: "a", Outcome: cluster.OutcomeLost}}, s.takeOrders())
+}
+
+func TestAReasonHoldsNoControlCharacters(t *testing.T) {
+	s := newScene(t, control.Settings{})
+	s.addHost("a", 4, 8)
+	s.submit("ada", job("t", 1, 1, 60))
+	s.step(cluster.Exit{Attempt: s.starts[0].Attempt, Host: cluster.HostRef{Name: "a"}, Outcome: cluster.OutcomeFailed, Detail: "no\x1b[2J\ndirectory"})
+	require.Equal(t, "no [2J directory", s.task("t").Reason)
 }

@@ -62,7 +62,7 @@ func (c *Control) describe(h *host, described cluster.Host, partial bool) {
 		h.room.forget()
 	}
 	// Free disk space moves all the time, and is not worth a commit.
-	same := old.Type == described.Type && len(old.Capacity) == len(described.Capacity) &&
+	same := old.Type == described.Type && old.SoleUser == described.SoleUser && len(old.Capacity) == len(described.Capacity) &&
 		old.Capacity[cluster.CPU] == described.Capacity[cluster.CPU] &&
 		old.Capacity[cluster.Memory] == described.Capacity[cluster.Memory] &&
 		slices.Equal(old.Kinds, described.Kinds) && maps.Equal(old.Labels, described.Labels)
@@ -91,6 +91,7 @@ func (c *Control) sight(h *host, i int, seen *cluster.VM) *vm {
 	case v == nil:
 		if v = c.readopt(h, seen.Attempt); v == nil {
 			v = c.addVM(*seen, h)
+			c.noticeStale(h, seen.Attempt)
 		}
 	case v.host != h && v.isAnother(seen):
 		namesake := *seen

@@ -26,6 +26,8 @@ type reservation struct {
 	// wait is how long after asOf enough of the host's tasks should have ended.
 	asOf time.Time
 	wait time.Duration
+	// guessed means that one of them is past its predicted time, so the wait is no promise to backfill on.
+	guessed bool
 	// used is the host's load at that moment, with the task on it.
 	usable, used []float64
 }
@@ -37,7 +39,7 @@ func (r *reservation) admits(o offer, now time.Time) bool {
 
 func (r *reservation) outlasts(o offer, now time.Time) bool {
 	bound := o.spec.RuntimeBound.Duration()
-	return r.wait < unknownWait && bound > 0 && !now.Add(bound).After(r.asOf.Add(r.wait))
+	return r.wait < unknownWait && !r.guessed && bound > 0 && !now.Add(bound).After(r.asOf.Add(r.wait))
 }
 
 // take is admits, and also books the offer if it will still be there.
@@ -144,7 +146,7 @@ func (c *Control) reservationOn(h *host, t *task) *reservation {
 		if len(ending) == 0 {
 			return nil
 		}
-		r.wait = ending[0].task.timeLeft(c.now)
+		r.wait, r.guessed = ending[0].task.timeLeft(c.now), r.guessed || ending[0].task.overdue(c.now)
 		addTo(r.used, ending[0].Demand.Vector(c.dimensions), -1)
 	}
 	addTo(r.used, o.demand, 1)
@@ -153,19 +155,31 @@ func (c *Control) reservationOn(h *host, t *task) *reservation {
 
 // timeLeft is how much longer a placed task is expected to run.
 func (t *task) timeLeft(now time.Time) time.Duration {
-	ran := time.Duration(0)
-	if t.State != cluster.TaskStarting {
-		ran = now.Sub(t.StartedAt)
-	}
+	left := t.Allocated.Runtime.Duration() - t.ran(now)
 	switch {
 	case t.State == cluster.TaskStopping:
 		return 0
-	case t.KindOrDefault() != cluster.KindProcess && !t.LeaseEndsAt.IsZero():
-		return max(t.LeaseEndsAt.Sub(now), 0)
-	case t.Allocated.Runtime == 0:
-		return unknownWait
+	case t.Allocated.Runtime == 0 || t.KindOrDefault() != cluster.KindProcess && !t.LeaseEndsAt.IsZero():
+		left = unknownWait
+	case t.overdue(now):
+		// It may be a server. Counting on it to end any moment would keep a reservation on its host for ever.
+		left = t.ran(now)
 	}
-	return max(t.Allocated.Runtime.Duration()-ran, 0)
+	if !t.LeaseEndsAt.IsZero() {
+		left = min(left, t.LeaseEndsAt.Sub(now))
+	}
+	return max(left, 0)
+}
+
+func (t *task) ran(now time.Time) time.Duration {
+	if t.State == cluster.TaskStarting {
+		return 0
+	}
+	return now.Sub(t.StartedAt)
+}
+
+func (t *task) overdue(now time.Time) bool {
+	return t.KindOrDefault() == cluster.KindProcess && t.ran(now) > t.Allocated.RuntimeBound.Duration()
 }
 
 // wakeFor asks for a sleeping host that could take the task.

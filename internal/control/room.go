@@ -109,6 +109,13 @@ func (r *reach) includes(h *host) bool {
 	return h.Runs(r.kind)
 }
 
+// welcomeOn is false for a process on a host that serves only some other user.
+func (t *task) welcomeOn(h *host) bool { return h.serves(t.User, &t.Request) }
+
+func (h *host) serves(user string, request *cluster.Request) bool {
+	return h.SoleUser == "" || h.SoleUser == user || request.KindOrDefault() != cluster.KindProcess
+}
+
 // survey brings a reach up to date with the hosts.
 func (b *books) survey(r *reach) *reach {
 	if r.described == b.described {
@@ -138,7 +145,8 @@ func (b *books) lacks(h *host, requested cluster.Resources) string {
 	return lacking
 }
 
-// mostMemory returns the most that the task could be given on any host that is not lost, within its user's quota.
+// mostMemory returns the most that the task could be given on any host, within its user's quota.
+// Hosts that are away count too: it is better to wait for one than to run at a size known to be too small.
 func (b *books) mostMemory(t *task) float64 { return b.memoryWithin(t, math.Inf(1)) }
 
 // memoryWithin is mostMemory, but no more than wanted, so that the first host with so much ends the search.
@@ -147,8 +155,7 @@ func (b *books) memoryWithin(t *task, wanted float64) float64 {
 	wanted = min(wanted, t.lane.user.quota(cluster.Memory))
 	most := 0.0
 	consider := func(h *host) {
-		if ceiling := b.roomOf(h).ceiling[memoryIndex]; ceiling > most &&
-			(h.state() == cluster.HostUp || h.state() == cluster.HostOff) && b.lacks(h, t.Resources) == "" {
+		if ceiling := b.roomOf(h).ceiling[memoryIndex]; ceiling > most && b.lacks(h, t.Resources) == "" && t.welcomeOn(h) {
 			most, r.roomiest = ceiling, h
 		}
 	}

@@ -191,7 +191,7 @@ type offer struct {
 // runs, more slowly, on less CPU, disk or network than was predicted, so those are cut to the host.
 func (b *books) offerOn(h *host, t *task) (offer, bool) {
 	i := slices.IndexFunc(t.sizing.specs, func(spec typedSpec) bool { return spec.hostType == h.Type })
-	if i < 0 || slices.Contains(h.silentKinds, t.KindOrDefault()) {
+	if i < 0 || !t.welcomeOn(h) || slices.Contains(h.silentKinds, t.KindOrDefault()) {
 		return offer{}, false
 	}
 	spec := &t.sizing.specs[i]

@@ -20,7 +20,7 @@ func (c *Control) Check(userName string, requests []cluster.Request) error {
 		return refuse("%s has %d tasks waiting, and may have at most %d", userName, waiting, allowance.Waiting)
 	}
 	for i := range requests {
-		if err := cmp.Or(c.checkLease(requests[i].Lease), checkQuota(&requests[i], allowance), c.checkFit(&requests[i])); err != nil {
+		if err := cmp.Or(c.checkLease(requests[i].Lease), checkQuota(&requests[i], allowance), c.checkFit(userName, &requests[i])); err != nil {
 			return refuse("task %q: %v", requests[i].Name, err)
 		}
 	}
@@ -35,6 +35,11 @@ func (c *Control) Submit(now time.Time, userName string, ids []string, requests 
 	}
 	for i, request := range requests {
 		request.Kind, request.Lease = request.KindOrDefault(), cmp.Or(request.Lease, c.settings.Leases.Longest)
+		// None of a device asks for nothing, and would only widen every vector.
+		request.Resources = maps.Clone(request.Resources)
+		maps.DeleteFunc(request.Resources, func(dimension string, amount float64) bool {
+			return amount == 0 && dimension != cluster.Disk && dimension != cluster.Network
+		})
 		t := c.addTask(TaskRecord{Task: cluster.Task{ID: ids[i], User: userName, Request: request, SubmittedAt: c.now}})
 		c.record(t, cluster.TaskWaiting, "")
 		c.queue.add(t)
@@ -53,7 +58,7 @@ func checkQuota(request *cluster.Request, allowance Allowance) error {
 
 // checkFit refuses a request that no host could hold even when empty. Until
 // the first host has reported, nothing is known, and anything may wait.
-func (c *Control) checkFit(request *cluster.Request) error {
+func (c *Control) checkFit(user string, request *cluster.Request) error {
 	if len(c.hosts) == 0 {
 		return nil
 	}
@@ -61,8 +66,11 @@ func (c *Control) checkFit(request *cluster.Request) error {
 	if len(r.hosts) == 0 {
 		return refuse("%s", c.whyNoHosts(r))
 	}
-	if slices.ContainsFunc(r.hosts, func(h *host) bool { return c.lacks(h, request.Resources) == "" }) {
+	if slices.ContainsFunc(r.hosts, func(h *host) bool { return h.serves(user, request) && c.lacks(h, request.Resources) == "" }) {
 		return nil
+	}
+	if !slices.ContainsFunc(r.hosts, func(h *host) bool { return h.serves(user, request) }) {
+		return refuse("its hosts' monitors are not root, so they cannot keep users apart and run only the processes of %s", r.hosts[0].SoleUser)
 	}
 	for _, dimension := range request.Resources.Dimensions() {
 		most := 0.0
@@ -106,18 +114,21 @@ func (c *Control) Cancel(now time.Time, id, by string) error {
 // Hold starts no task and no move, for as long as this controller lives.
 func (c *Control) Hold() { c.queue.held = true }
 
-// WindDown holds the queue and stops every process, as when the one machine that
-// runs everything is told to quit. Repeatable ones go back to the queue; guests
-// keep running. It returns how many have yet to end.
-func (c *Control) WindDown(now time.Time) (left int) {
+// WindDown holds the queue, as when the one machine that runs everything is told to quit, and
+// returns how many processes are being stopped. With stopAll that is all of them, and repeatable
+// ones go back to the queue. Guests keep running.
+func (c *Control) WindDown(now time.Time, stopAll bool) (left int) {
 	c.advance(now)
 	c.Hold()
 	for _, t := range c.placedTasks() {
 		if t.KindOrDefault() != cluster.KindProcess || t.vm.host.lost {
 			continue
 		}
-		if left++; t.State != cluster.TaskStopping {
+		if stopAll && t.State != cluster.TaskStopping {
 			c.stop(t, cluster.OutcomeLost, "snug was shut down")
+		}
+		if t.State == cluster.TaskStopping {
+			left++
 		}
 	}
 	return left

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/snugvm/snug/internal/cluster"
 )
@@ -76,6 +78,8 @@ func (c *Control) placedTasks() []*task {
 
 // record sets a task's state and adds that to its history.
 func (b *books) record(t *task, state cluster.TaskState, reason string) {
+	// A reason may quote the user, and ends up on an operator's terminal.
+	reason = strings.Join(strings.FieldsFunc(reason, unicode.IsControl), " ")
 	t.State, t.Reason = state, reason
 	history := slices.Clip(t.History)
 	if len(history) >= maxHistory {
@@ -206,6 +210,9 @@ func (c *Control) settle(t *task, outcome cluster.Outcome, detail string) {
 	if t.Stopping != "" && outcome != cluster.OutcomeSucceeded && outcome != cluster.OutcomeFailed {
 		outcome, detail = t.Stopping, t.Reason
 	}
+	if outcome == cluster.OutcomeLost && t.Stopping == "" {
+		t.Losses++
+	}
 	t.Stopping, t.Resume = "", cluster.Attempt{}
 	switch outcome {
 	case cluster.OutcomeSucceeded:
@@ -217,7 +224,6 @@ func (c *Control) settle(t *task, outcome cluster.Outcome, detail string) {
 	case cluster.OutcomeOutOfMemory:
 		c.retryLarger(t)
 	case cluster.OutcomeLost:
-		t.Losses++
 		c.retry(t, t.Losses <= maxLosses, cmp.Or(detail, "it was lost"))
 	default:
 		c.finish(t, cluster.TaskFailed, cmp.Or(detail, fmt.Sprintf("it exited with status %d", t.Status)))

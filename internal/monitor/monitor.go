@@ -146,19 +146,6 @@ func (m *Monitor) Flush(ctx context.Context) error {
 	})
 }
 
-// StopAll cancels every attempt that has not ended. [Monitor.Flush] waits for that.
-func (m *Monitor) StopAll() {
-	var orders []cluster.Stop
-	m.update(func() {
-		for id, a := range m.attempts {
-			orders = append(orders, cluster.Stop{Attempt: id, Host: a.Order.Host, Outcome: cluster.OutcomeCancelled})
-		}
-	})
-	for _, order := range orders {
-		m.warn("cannot stop an attempt", m.stop(order))
-	}
-}
-
 // Close stops the monitor and closes its drivers. VMs keep running.
 func (m *Monitor) Close() error { return m.closeOnce() }
 

@@ -91,7 +91,7 @@ func TestAnUnknownStartIsSettledByLooking(t *testing.T) {
 	m := r.monitor("one", r.config(), h)
 	ask(r, bus.Start, "one", guest("a", "one"))
 	r.reports.next(t, func(report cluster.Report) bool { return len(report.VMs) == 1 && report.VMs[0].UUID != "" })
-	m.StopAll()
+	m.stopAll()
 	r.flush(m)
 	require.Equal(t, cluster.OutcomeCancelled, r.placerExits.next(t, anything).Outcome)
 }

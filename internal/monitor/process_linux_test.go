@@ -42,7 +42,7 @@ func TestAProcessEndsWhileItsMonitorIsAway(t *testing.T) {
 	require.ErrorContains(t, err, "cannot take commands")
 	require.Contains(t, r.awaitVMs("one", long.String()).VMUse[0], cluster.Memory)
 
-	m.StopAll()
+	m.stopAll()
 	r.flush(m)
 	require.Equal(t, cluster.OutcomeCancelled, r.placerExits.next(t, func(exit cluster.Exit) bool { return exit.Attempt == long }).Outcome)
 }
@@ -66,7 +66,7 @@ func BenchmarkRound(b *testing.B) {
 			}
 			b.ReportMetric(float64((cpuTime(b)-before).Microseconds())/1000/float64(b.N), "cpu-ms/op")
 			r.listen()
-			m.StopAll()
+			m.stopAll()
 			r.flush(m)
 		})
 	}

@@ -300,3 +300,16 @@ func (h *hypervisor) succeed(attempt cluster.Attempt) {
 		s.End = &driver.End{Outcome: cluster.OutcomeSucceeded, Used: cluster.Usage{RuntimeSeconds: cluster.Known(2)}}
 	})
 }
+
+// stopAll cancels every attempt that has not ended. [Monitor.Flush] waits for that.
+func (m *Monitor) stopAll() {
+	var orders []cluster.Stop
+	m.update(func() {
+		for id, a := range m.attempts {
+			orders = append(orders, cluster.Stop{Attempt: id, Host: a.Order.Host, Outcome: cluster.OutcomeCancelled})
+		}
+	})
+	for _, order := range orders {
+		m.warn("cannot stop an attempt", m.stop(order))
+	}
+}

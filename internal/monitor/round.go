@@ -147,7 +147,7 @@ func join(host *cluster.Host, other cluster.Host, answers bool) {
 	host.Kinds = union(host.Kinds, other.Kinds)
 	host.Features = union(host.Features, other.Features)
 	host.Notes = union(host.Notes, other.Notes)
-	host.Address = cmp.Or(host.Address, other.Address)
+	host.Address, host.SoleUser = cmp.Or(host.Address, other.Address), cmp.Or(host.SoleUser, other.SoleUser)
 }
 
 func union[T cmp.Ordered](a, b []T) []T {

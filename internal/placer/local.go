@@ -1,16 +1,19 @@
 package placer
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -55,6 +58,37 @@ func (l Local) Client() *api.Client {
 	return &api.Client{URL: l.URL, Token: l.Token, HTTP: &http.Client{Transport: &http.Transport{TLSClientConfig: pinned, MaxIdleConnsPerHost: 64}}}
 }
 
+// LocalClient returns a client of the placer that has published itself in dir, or nil if none is running.
+func LocalClient(dir string) (*api.Client, error) {
+	local, found, err := findLocal(dir)
+	if err != nil || !found {
+		return nil, err
+	}
+	client := local.Client()
+	client.HTTP.Transport = localTransport{dir, client.HTTP.Transport}
+	return client, nil
+}
+
+// localTransport looks the token up for each request, since a placer that restarts has a new one.
+type localTransport struct {
+	dir  string
+	next http.RoundTripper
+}
+
+func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	local, found, err := findLocal(t.dir)
+	if err != nil || !found {
+		return nil, cmp.Or(err, errors.New("it has stopped"))
+	}
+	// Where it listened before, anyone may be listening now.
+	if !strings.HasPrefix(request.URL.String(), local.URL+"/") {
+		return nil, fmt.Errorf("it has moved to %s", local.URL)
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+local.Token)
+	return t.next.RoundTrip(request)
+}
+
 // Publish lets the snug command find this placer through its private directory, until it is closed.
 func (p *Placer) Publish() error {
 	data, err := json.Marshal(p.local)
@@ -72,8 +106,7 @@ func (p *Placer) Publish() error {
 	return nil
 }
 
-// FindLocal returns the placer that has published itself in dir, if it is still running.
-func FindLocal(dir string) (local Local, found bool, err error) {
+func findLocal(dir string) (local Local, found bool, err error) {
 	lock := flock.New(filepath.Join(dir, localLock), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()

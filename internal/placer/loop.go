@@ -16,6 +16,8 @@ const (
 	// maxBatch is the most jobs that share one step and one commit.
 	maxBatch = 2048
 	tick     = 250 * time.Millisecond
+	// stall is a gap between steps that means the placer itself was held up.
+	stall = 5 * time.Second
 )
 
 // job is a command or an event on its way to the controller.
@@ -134,9 +136,11 @@ func (p *Placer) step(batch []*job) error {
 	}
 
 	var events []cluster.Event
-	if !p.conn.Connected() {
+	// After a stall, the reports that would vouch for the hosts are still on their way to the inbox.
+	if !p.conn.Connected() || now.Sub(p.stepped) > stall {
 		events = append(events, control.Deaf{})
 	}
+	p.stepped = now
 	for _, j := range batch {
 		var event cluster.Event
 		if event, j.err = j.apply(p.control, now); event != nil {
@@ -181,13 +185,18 @@ func (p *Placer) restore() error {
 		return err
 	}
 	p.ledger.Release()
+	if p.config.Mode == OwnTasks {
+		saved.Tasks = slices.DeleteFunc(saved.Tasks, func(task control.TaskRecord) bool {
+			return task.State == cluster.TaskWaiting && task.SubmittedAt.Before(p.started)
+		})
+	}
 	lastID, err := p.ledger.LastTaskID()
 	if err != nil {
 		return err
 	}
 	p.lastID, _ = strconv.ParseInt(lastID, idBase, 64)
 	p.control, p.submissions, p.fault = control.Restore(p.config.Control, time.Now(), saved), map[string]ledger.Submission{}, nil
-	if p.config.Hold {
+	if p.config.Mode == NoTasks {
 		p.control.Hold()
 	}
 	return nil

@@ -25,8 +25,8 @@ const (
 	// uploadLife is how long inputs are kept that no unfinished task names.
 	uploadLife  = time.Hour
 	outputsLife = 7 * 24 * time.Hour
-	// maxUploadedBytes bounds one user's inputs, so that they cannot crowd out the others'.
-	maxUploadedBytes = 16 * cluster.MaxParcelBytes
+	// maxUserBytes bounds each of a user's inputs, outputs and checkpoints, so that they cannot crowd out the others'.
+	maxUserBytes = 16 * cluster.MaxParcelBytes
 )
 
 func (p *Placer) openParcels() (err error) {
@@ -42,16 +42,18 @@ func (p *Placer) serveParcels(server *api.Server) {
 	server.ServeOutputs(p.outputs)
 }
 
-// uploadsOf starts the names of a user's uploads, so that nobody can name another's.
-func uploadsOf(user string) string {
-	return fmt.Sprintf("%s-%.16x-", cluster.ParcelInputs, sha256.Sum256([]byte(user)))
+// parcelsOf starts the names of a user's parcels of one kind, so that nobody can name another's.
+func parcelsOf(user string, parcel cluster.Parcel) string {
+	return fmt.Sprintf("%s-%.16x-", parcel, sha256.Sum256([]byte(user)))
 }
+
+func uploadsOf(user string) string { return parcelsOf(user, cluster.ParcelInputs) }
 
 func parcelName(task *cluster.Task, parcel cluster.Parcel) string {
 	if parcel == cluster.ParcelInputs {
 		return uploadsOf(task.User) + task.Upload
 	}
-	return string(parcel) + "-" + task.ID
+	return parcelsOf(task.User, parcel) + task.ID
 }
 
 func (p *Placer) upload(caller api.Caller, upload string, piece cluster.Piece) error {
@@ -59,15 +61,15 @@ func (p *Placer) upload(caller api.Caller, upload string, piece cluster.Piece) e
 		return api.Refuse("%v", err)
 	}
 	name := uploadsOf(caller.User) + upload
-	if p.parcels.Bytes(uploadsOf(caller.User)) > maxUploadedBytes {
-		return api.Refuse("a user may have %s of inputs on the placer: wait for earlier tasks to end", cluster.FormatAmount(cluster.Disk, maxUploadedBytes))
+	if p.parcels.Bytes(uploadsOf(caller.User)) > maxUserBytes {
+		return api.Refuse("a user may have %s of inputs on the placer: wait for earlier tasks to end", cluster.FormatAmount(cluster.Disk, maxUserBytes))
 	}
 	// A task's inputs must not change while a host reads them.
 	if _, err := p.parcels.Read(name, 0, 0); err == nil {
 		return api.Refuse("there is already an upload named %s", upload)
 	}
 	err := p.parcels.Put(name, "user", piece, func() error { return nil })
-	if errors.Is(err, parcels.ErrNoRoom) || errors.Is(err, parcels.ErrBroken) {
+	if errors.Is(err, parcels.ErrNoRoom) || errors.Is(err, parcels.ErrTooLarge) || errors.Is(err, parcels.ErrBroken) {
 		err = api.Refuse("%v", err)
 	}
 	return err
@@ -95,7 +97,10 @@ func (p *Placer) outputs(caller api.Caller, id string, offset int64) ([]byte, er
 func (p *Placer) heldBy(monitor string, attempt cluster.Attempt) (task cluster.Task, err error) {
 	p.read(func(c *control.Control) {
 		task, _ = c.Task(attempt.Task)
-		if holder, known := c.MonitorOf(task.Host); !known || holder != monitor || task.Attempt() != attempt {
+		if task.State == cluster.TaskWaiting && task.Attempt() == attempt {
+			// Its host was lost and is back, and gets the task again with its next report.
+			err = fmt.Errorf("task %q waits for a report of its host", attempt.Task)
+		} else if holder, known := c.MonitorOf(task.Host); !known || holder != monitor || task.Attempt() != attempt {
 			err = bus.Refuse(fmt.Errorf("monitor %q does not hold the latest attempt at task %q", monitor, attempt.Task))
 		}
 	})
@@ -107,13 +112,17 @@ func (p *Placer) takeParcel(_ context.Context, monitor string, sent bus.ParcelPi
 		return bus.Nothing{}, bus.Refuse(errors.New("a monitor sends only outputs and checkpoints"))
 	}
 	task, err := p.heldBy(monitor, sent.Attempt)
+	if err == nil && sent.Piece.Offset == 0 && p.parcels.Bytes(parcelsOf(task.User, sent.Parcel)) > maxUserBytes {
+		err = bus.Refuse(fmt.Errorf("a user may have %s of %s on the placer", cluster.FormatAmount(cluster.Disk, maxUserBytes), sent.Parcel))
+	}
 	if err == nil {
 		err = p.parcels.Put(parcelName(&task, sent.Parcel), strconv.Itoa(sent.Attempt.Number), sent.Piece, func() error {
 			_, err := p.heldBy(monitor, sent.Attempt)
 			return err
 		})
 	}
-	if errors.Is(err, parcels.ErrNoRoom) {
+	// A full disk is not the task's fault, so its host keeps the files and tries again.
+	if errors.Is(err, parcels.ErrTooLarge) {
 		err = bus.Refuse(err)
 	}
 	return bus.Nothing{}, err
@@ -153,7 +162,8 @@ func (p *Placer) pruneParcels() {
 func (p *Placer) wantedParcels() func(name string, age time.Duration) bool {
 	uploadsInUse := sync.OnceValues(p.uploadsInUse)
 	return func(name string, age time.Duration) (wanted bool) {
-		parcel, id, _ := strings.Cut(name, "-")
+		parcel, _, _ := strings.Cut(name, "-")
+		id := name[strings.LastIndexByte(name, '-')+1:]
 		if cluster.Parcel(parcel) == cluster.ParcelInputs {
 			if age < uploadLife {
 				return true

@@ -37,16 +37,26 @@ type Config struct {
 	LocalUser string
 	// Doorway, if set, lets operators add hosts.
 	Doorway *Doorway
-	// Hold starts no task, for a placer that is only started to be asked something.
-	Hold bool
+	Mode    Mode
 
 	Log *slog.Logger
 	// Metrics is served at /metrics, with the placer's own added.
 	Metrics *prometheus.Registry
 }
 
+// Mode says which tasks a placer starts.
+type Mode int
+
+// The modes. The last two are for a placer that lasts only as long as one command.
+const (
+	AllTasks Mode = iota
+	OwnTasks      // those submitted to it; any that were waiting go on waiting
+	NoTasks
+)
+
 // Placer is a running placer.
 type Placer struct {
+	started time.Time
 	config  Config
 	conn    *bus.Conn
 	ledger  *ledger.Ledger
@@ -64,6 +74,7 @@ type Placer struct {
 	deciding    sync.Mutex
 	saving      []control.TaskRecord // in the commit under way
 	control     *control.Control
+	stepped     time.Time
 	lastID      int64
 	submissions map[string]ledger.Submission // not yet committed
 	committed   chan struct{}                // closed, and replaced, whenever a task has changed
@@ -85,7 +96,7 @@ func Start(config Config, conn *bus.Conn) (_ *Placer, err error) {
 	if err := config.Control.Validate(); err != nil {
 		return nil, err
 	}
-	p := &Placer{config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{}), reported: make(chan struct{})}
+	p := &Placer{started: time.Now(), config: config, conn: conn, inbox: make(chan *job, maxBatch), committed: make(chan struct{}), reported: make(chan struct{})}
 	if err := p.preparePower(); err != nil {
 		return nil, err
 	}
@@ -139,13 +150,13 @@ func (p *Placer) AwaitReport(ctx context.Context) error {
 	}
 }
 
-// WindDown starts no more tasks, stops those that are processes, and waits until they have ended.
+// WindDown starts no more tasks, and waits for the processes that are being stopped. A placer of [AllTasks] stops them all.
 func (p *Placer) WindDown(ctx context.Context) error {
 	for {
 		var left int
 		var committed chan struct{}
 		err := p.command(ctx, func(c *control.Control, now time.Time) error {
-			left, committed = c.WindDown(now), p.committed
+			left, committed = c.WindDown(now, p.config.Mode == AllTasks), p.committed
 			return nil
 		})
 		if err != nil || left == 0 {

@@ -33,6 +33,10 @@ func (p *Placer) submit(ctx context.Context, caller api.Caller, in *api.SubmitIn
 		if err := requests[i].Validate(); err != nil {
 			return api.Tasks{}, api.Refuse("task %d (%q): %v", i+1, requests[i].Name, err)
 		}
+		// Its order must fit a message, and JSON writes some characters as six.
+		if encoded, _ := json.Marshal(&requests[i]); len(encoded) > bus.MaxPageBytes {
+			return api.Tasks{}, api.Refuse("task %d (%q) is larger than %d KiB as JSON", i+1, requests[i].Name, bus.MaxPageBytes>>10)
+		}
 		if requests[i].Priority > 0 && caller.Role != api.Operator {
 			return api.Tasks{}, api.Refuse("task %d (%q): only an operator may give a priority above 0", i+1, requests[i].Name)
 		}

@@ -59,7 +59,7 @@ func New(config Config) (_ *Driver, err error) {
 		if d.accounts, err = openAccounts(d.config); err != nil {
 			return nil, err
 		}
-		d.mounts = onSpareThread(ownMounts) == nil
+		d.mounts, d.config.SoleUser = onSpareThread(ownMounts) == nil, ""
 	} else if config.SoleUser == "" {
 		d.notes = append(d.notes, "users are not kept apart: tasks run as the monitor's own user, as it is not root")
 	}
@@ -182,7 +182,7 @@ func (d *Driver) Changed() <-chan struct{} { return d.changed }
 func (d *Driver) Look(context.Context) ([]driver.View, error) {
 	tasks := d.allTasks()
 	view := driver.View{
-		Host: cluster.Host{Kinds: []cluster.Kind{cluster.KindProcess}, Notes: d.notes},
+		Host: cluster.Host{Kinds: []cluster.Kind{cluster.KindProcess}, SoleUser: d.config.SoleUser, Notes: d.notes},
 		VMs:  make([]driver.Sighting, len(tasks)),
 	}
 	for i, t := range tasks {

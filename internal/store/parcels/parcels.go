@@ -31,8 +31,9 @@ const (
 
 // Why a piece is not taken.
 var (
-	ErrNoRoom = errors.New("the placer has no room for the files")
-	ErrBroken = errors.New("the files did not arrive whole: send them again")
+	ErrNoRoom   = errors.New("the placer has no room for the files")
+	ErrTooLarge = errors.New("the files are too large")
+	ErrBroken   = errors.New("the files did not arrive whole: send them again")
 )
 
 // Store is a directory of parcels. The names given to it must be safe as file names.
@@ -92,7 +93,7 @@ func (s *Store) append(file *os.File, piece cluster.Piece) error {
 	case size != piece.Offset:
 		return ErrBroken
 	case size+int64(len(piece.Data)) > maxBytes:
-		return fmt.Errorf("%w: they are over %s", ErrNoRoom, cluster.FormatAmount(cluster.Disk, cluster.MaxParcelBytes))
+		return fmt.Errorf("%w: they are over %s", ErrTooLarge, cluster.FormatAmount(cluster.Disk, cluster.MaxParcelBytes))
 	case float64(disk.Bavail)*float64(disk.Bsize) < spareBytes:
 		return fmt.Errorf("%w: its disk is nearly full", ErrNoRoom)
 	}
