@@ -184,7 +184,7 @@ func TestReportsAreWritten(t *testing.T) {
 func BenchmarkPages(b *testing.B) {
 	const hosts, tasks = 10_000, 100_000
 	site := startWebsite(b, nil, "--demo", "--demo-hosts", fmt.Sprint(hosts))
-	local, _, err := placer.FindLocal(filepath.Join(site.Data, "placer"))
+	local, err := placer.LocalClient(filepath.Join(site.Data, "placer"))
 	require.NoError(b, err)
 	var queued api.Tasks
 	for first := 0; first < tasks; first += api.MaxSubmission {
@@ -193,7 +193,7 @@ func BenchmarkPages(b *testing.B) {
 			workload := cluster.Workload{Category: cluster.BigData, Image: "sort-logs", Params: cluster.Params{"input_bytes": {Number: 2e9}}}
 			requests[i] = cluster.Request{Name: fmt.Sprint("sort-", first+i), Workload: workload, Command: []string{"sort"}, Parallel: 1000}
 		}
-		queued, err = api.Submit.Call(b.Context(), local.Client(), api.SubmitInput{Body: api.Submission{Tasks: requests}})
+		queued, err = api.Submit.Call(b.Context(), local, api.SubmitInput{Body: api.Submission{Tasks: requests}})
 		require.NoError(b, err)
 	}
 	operator := site.visitor(b)
