@@ -14,6 +14,8 @@ import (
 const (
 	// enoughOffers is how many hosts that admit a VM are compared.
 	enoughOffers = 32
+	// mostRefusals is how often the simulator may refuse a host before it is offered no more VMs in this round.
+	mostRefusals = 6
 	// tightness weighs the room that a VM would leave against the margin that it would add.
 	tightness = 0.02
 )
@@ -27,7 +29,8 @@ type chooser struct {
 	// waste is each host's part of the objective at full load, for each unit of its size.
 	waste []float64
 	// gave marks the hosts that have given up VMs, and so take none.
-	gave []bool
+	gave     []bool
+	refusals []int // by host
 	// targets are the hosts that may take VMs: the thriftiest first, and of those the fullest.
 	targets []int
 	rank    []int // of each host among them, or -1
@@ -38,7 +41,8 @@ type chooser struct {
 func newChooser(s *snapshot, p *plan.Packing) *chooser {
 	c := &chooser{
 		Packing: p, s: s, largest: make([]float64, len(p.Dimensions())),
-		waste: make([]float64, len(s.Hosts)), gave: make([]bool, len(s.Hosts)), rank: slices.Repeat([]int{-1}, len(s.Hosts)),
+		waste: make([]float64, len(s.Hosts)), gave: make([]bool, len(s.Hosts)), refusals: make([]int, len(s.Hosts)),
+		rank: slices.Repeat([]int{-1}, len(s.Hosts)),
 	}
 	asked, risk := make([]float64, len(c.largest)), make([]float64, len(s.Hosts))
 	for vm := 0; vm < len(s.VMs) && len(s.Hosts) > 0; vm++ {
@@ -101,7 +105,7 @@ func (c *chooser) remeasure(host int) {
 	}
 	for d, usable := range c.Usable(host) {
 		slack := &c.slack[d][c.rank[host]]
-		if *slack = -1; c.On(host) {
+		if *slack = -1; c.On(host) && c.refusals[host] < mostRefusals {
 			*slack = usable*(1+2*knapsack.Slack) - peakOf(c.Load(host), d, c.Z)
 		}
 	}
@@ -204,5 +208,10 @@ func (c *chooser) withstands(vm, host int) bool {
 	trial := c.s.trial([]int{host}, c.VMsOn)
 	c.s.addToTrial(&trial, vm, "")
 	trial.Placements = map[string]string{c.s.VMs[vm].Name: c.s.Hosts[host].Name}
-	return sim.Try(trial).Accepted
+	accepted := sim.Try(trial).Accepted
+	if !accepted {
+		c.refusals[host]++
+		c.remeasure(host)
+	}
+	return accepted
 }
