@@ -117,7 +117,11 @@ func runScenario(ctx context.Context, scenario *clusterfile.Scenario, options si
 		result, err = sim.Run(ctx, &scenario.Scenario, controller, options)
 	}
 	if err != nil && scenario.Path != "" {
-		err = fmt.Errorf("%s: %w", scenario.Path, err)
+		at := format.Position{File: scenario.Path}
+		if unrunnable := (sim.UnrunnableError{}); errors.As(err, &unrunnable) {
+			at.Line = unrunnable.Task.Line
+		}
+		err = at.Errorf("%w", err)
 	}
 	return result, err
 }

@@ -32,6 +32,8 @@ var figures = []figure{
 	{"pdm", "PDM", func(s *sim.Summary) float64 { return s.PDM }, shareFigure, false},
 	{"slav", "SLAV", func(s *sim.Summary) float64 { return s.SLAV }, shareFigure, false},
 	{"unplaced_vms", "VMs never placed", func(s *sim.Summary) float64 { return float64(s.Unplaced) }, plainFigure, true},
+	{"vm_downtime_s", "VM downtime (s)", func(s *sim.Summary) float64 { return s.Downtime }, plainFigure, true},
+	{"boots", "boots", func(s *sim.Summary) float64 { return float64(s.Boots) }, plainFigure, false},
 	{"failures", "host failures", func(s *sim.Summary) float64 { return float64(s.Failures) }, plainFigure, false},
 	{"tasks_finished", "tasks finished", func(s *sim.Summary) float64 { return float64(s.Finished) }, plainFigure, false},
 	{"tasks_unfinished", "tasks unfinished", func(s *sim.Summary) float64 { return float64(s.TaskCount - s.Finished) }, plainFigure, true},

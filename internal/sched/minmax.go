@@ -1,18 +1,23 @@
 package sched
 
-import "slices"
+import (
+	"context"
+	"slices"
+)
 
 // minMin always queues the task that can finish soonest. That is the shortest
 // task left of some machine, so sorting once for each machine is all it takes.
 func (p *problem) minMin() Schedule {
 	d, tasks := p.newDraft(), len(p.tasks)
-	all, column := slices.Repeat(p.byArrival(), len(p.free)), make([]float64, tasks)
+	all, column := make([]int, tasks*len(p.free)), make([]float64, tasks)
+	order := p.byArrival()
 	waiting := make([][]int, len(p.free))
 	for m := range waiting {
 		for t := range column {
 			column[t] = p.tasks[t].runtimes[m]
 		}
-		waiting[m] = sortBy(all[m*tasks:][:tasks], func(t int) float64 { return column[t] })
+		// Machines that differ only in speed have one order, and sorting what is sorted is quick.
+		waiting[m] = append(all[m*tasks:][:0], sortBy(order, func(t int) float64 { return column[t] })...)
 	}
 	for range tasks {
 		machine, soonest := Nowhere, never
@@ -31,11 +36,11 @@ func (p *problem) minMin() Schedule {
 
 // maxMin always queues the task whose soonest finish is the latest. A task's finish on
 // any one machine bounds its soonest, so most are ruled out without a look at the others.
-func (p *problem) maxMin() Schedule {
+func (p *problem) maxMin(ctx context.Context) Schedule {
 	d, waiting := p.newDraft(), p.longestFirst()
 	longestFrom := p.longestFrom(waiting)
 	lastBest := make([]int, len(p.tasks))
-	for len(waiting) > 0 {
+	for len(waiting) > 0 && ctx.Err() == nil {
 		place, machine, latest := 0, 0, -never
 		for i, t := range waiting {
 			if d.free[machine]+longestFrom[t][machine] <= latest {
@@ -52,6 +57,9 @@ func (p *problem) maxMin() Schedule {
 		d.add(waiting[place], machine)
 		copy(waiting[1:], waiting[:place])
 		waiting = waiting[1:]
+	}
+	for _, t := range waiting {
+		d.add(t, d.firstToFinish(t))
 	}
 	return d.Schedule
 }

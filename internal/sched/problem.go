@@ -14,6 +14,7 @@ type problem struct {
 	tasks []task
 	free  []float64 // for each machine
 	watts []float64
+	tries int // 1 for a new batch
 }
 
 type task struct {
@@ -25,7 +26,7 @@ type task struct {
 
 func newProblem(batch Batch) *problem {
 	machines := len(batch.Machines)
-	p := &problem{tasks: make([]task, 0, len(batch.Tasks)), free: make([]float64, machines), watts: make([]float64, machines)}
+	p := &problem{tasks: make([]task, 0, len(batch.Tasks)), free: make([]float64, machines), watts: make([]float64, machines), tries: 1}
 	for m, machine := range batch.Machines {
 		p.free[m], p.watts[m] = max(0, machine.Free-batch.Now), machine.Watts
 	}

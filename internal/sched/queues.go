@@ -81,13 +81,18 @@ func (q *queues) tally(m int, queue []int) tally {
 func (q *queues) rank() {
 	q.latest = [3]int{Nowhere, Nowhere, Nowhere}
 	for m := range q.tallies {
-		for i, rival := range q.latest {
-			if rival == Nowhere || q.tallies[m].finish > q.tallies[rival].finish {
-				q.latest[i], m = m, rival
-			}
-			if m == Nowhere {
-				break
-			}
+		q.challenge(m)
+	}
+}
+
+// challenge puts a machine that is not among the latest there, if it finishes later than one of them.
+func (q *queues) challenge(m int) {
+	for i, rival := range q.latest {
+		if rival == Nowhere || q.tallies[m].finish > q.tallies[rival].finish {
+			q.latest[i], m = m, rival
+		}
+		if m == Nowhere {
+			return
 		}
 	}
 }
@@ -153,14 +158,19 @@ func (q *queues) eachEdit(move requeue, visit func(m int, queue []int)) {
 }
 
 func (q *queues) Apply(move requeue) {
+	from, to := q.machine[move.task], move.machine
 	q.eachEdit(move, func(m int, queue []int) {
 		q.queue[m], q.tallies[m] = append(q.queue[m][:0], queue...), q.tally(m, queue)
 	})
 	if move.other != alone {
-		q.machine[move.other] = q.machine[move.task]
+		q.machine[move.other] = from
 	}
-	q.machine[move.task] = move.machine
-	q.rank()
+	q.machine[move.task] = to
+	if slices.Contains(q.latest[:], from) || slices.Contains(q.latest[:], to) {
+		q.rank()
+	} else if q.challenge(from); to != from {
+		q.challenge(to)
+	}
 }
 
 func (q *queues) Touches(move requeue) (int, int) { return move.touches() }

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -34,6 +33,8 @@ type Batch struct {
 	Now      float64
 	Tasks    []Task
 	Machines []Machine
+	// Again says that the tasks have been scheduled before, and the machines have changed since.
+	Again bool
 }
 
 // Nowhere is the machine of a task that no machine can run.
@@ -61,9 +62,12 @@ type Options struct {
 
 const noImprovement = "none"
 
+// RoundRobin names the one scheduler that looks at no times.
+const RoundRobin = "round-robin"
+
 // Names lists the schedulers.
 func Names() []string {
-	return []string{"fcfs", "round-robin", "sjf", "msjf", "mct", "min-min", "max-min", "genetic", "search"}
+	return []string{"fcfs", RoundRobin, "sjf", "msjf", "mct", "min-min", "max-min", "genetic", "search"}
 }
 
 // Scheduler schedules one stream of batches. It is not safe for concurrent use.
@@ -71,7 +75,8 @@ type Scheduler struct {
 	options Options
 	random  *rand.Rand
 	turn    int // round robin's next machine
-	batches int
+	// repeats counts the batches that came again.
+	batches, repeats int
 }
 
 // New checks the options and returns their scheduler.
@@ -106,12 +111,16 @@ func checkChoice(option, chosen string, choices []string) error {
 
 // Schedule maps and orders a batch, which it only reads. The same options and
 // batches give the same schedules on any number of cores. If ctx ends, search
-// and genetic return the best that they have found.
+// and genetic return the best that they have found, and max-min hurries through the rest.
 func (s *Scheduler) Schedule(ctx context.Context, batch Batch) Schedule {
 	p := newProblem(batch)
 	var found Schedule
 	if len(p.tasks) > 0 {
 		s.batches++
+		if batch.Again {
+			s.repeats++
+			p.tries += s.repeats
+		}
 		found = s.solve(ctx, p)
 	}
 	return p.restore(found, len(batch.Tasks))
@@ -121,7 +130,7 @@ func (s *Scheduler) solve(ctx context.Context, p *problem) Schedule {
 	switch s.options.Name {
 	case "fcfs":
 		return p.list(p.byArrival(), (*draft).firstFree)
-	case "round-robin":
+	case RoundRobin:
 		return p.list(p.byArrival(), s.nextInTurn)
 	case "sjf":
 		return p.list(p.shortestFirst(), (*draft).firstFree)
@@ -132,7 +141,7 @@ func (s *Scheduler) solve(ctx context.Context, p *problem) Schedule {
 	case "min-min":
 		return p.minMin()
 	case "max-min":
-		return p.maxMin()
+		return p.maxMin(ctx)
 	case "genetic":
 		return evolve(ctx, newGoal(p, s.options.Weights), s.steps(p), s.random)
 	default:
@@ -142,9 +151,11 @@ func (s *Scheduler) solve(ctx context.Context, p *problem) Schedule {
 
 // steps is the effort for a batch. It grows steeply with the batch, so a stream
 // of small ones stays cheap, and has a bonus that fades along the stream, so a
-// small batch on its own is still solved well.
+// small batch on its own is still solved well. A backlog that comes again and
+// again gets less each time, or every failure would cost a whole search.
 func (s *Scheduler) steps(p *problem) int {
 	const most, bonus = 16e6, 100e3
-	tasks := float64(len(p.tasks))
-	return cmp.Or(s.options.Steps, int(math.Min(most, 20*tasks+tasks*tasks*tasks/3+bonus/float64(s.batches))))
+	tasks, tries := float64(len(p.tasks)), float64(p.tries)
+	steep := min(tasks*tasks*tasks/3, most/(tries*tries))
+	return cmp.Or(s.options.Steps, int(min(most, 20*tasks+steep+bonus/float64(s.batches))))
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -24,14 +25,22 @@ type scheduling struct {
 	// upset means that a VM has failed, left or joined since the waiting tasks were
 	// mapped. They are mapped again once that leaves a VM idle, and remapDue says so.
 	upset, remapDue bool
+	// nextInTurn is the worker to which round robin deals next.
+	nextInTurn int
 	// pools hold many workers by kind, the least busy first, so that a small batch need not see them all.
 	pools []*queue[*worker]
 
 	// These are reused from one batch to the next.
 	shortlist []*worker
-	offered   []*worker
+	offered   []offer
 	batch     sched.Batch
 	cells     []float64
+}
+
+// offer is so many of a worker's cores, which the scheduler sees as one machine.
+type offer struct {
+	worker *worker
+	cores  float64
 }
 
 func (e *engine) prepareScheduling() (err error) {
@@ -39,7 +48,8 @@ func (e *engine) prepareScheduling() (err error) {
 	options.Seed = e.Seed
 	e.batchTimer = timer{rank: rankObserve, fire: func() {}}
 	e.scheduler, err = sched.New(options)
-	if len(e.workers) <= fewWorkers || e.takesTurns() {
+	// Workers of one kind differ in their hosts' watts.
+	if len(e.workers) <= fewWorkers || options.Weights.Energy > 0 {
 		return err
 	}
 	type kind struct {
@@ -58,9 +68,6 @@ func (e *engine) prepareScheduling() (err error) {
 	}
 	return err
 }
-
-// takesTurns reports whether the scheduler must see each VM once, and always in the same place.
-func (e *engine) takesTurns() bool { return e.Scheduling.Name == "round-robin" }
 
 // available reports whether the scheduler may count on the worker. It does not know of a failure until that is detected.
 func (w *worker) available() bool {
@@ -118,11 +125,15 @@ func (e *engine) dispatch(ctx context.Context) error {
 			return nil
 		}
 	}
-	if e.remapDue {
+	if e.batch.Again = e.remapDue; e.remapDue {
 		e.recallWaiting()
 	}
 	tasks := e.unassigned
 	e.unassigned = nil
+	if e.Scheduling.Name == sched.RoundRobin {
+		e.deal(tasks)
+		return nil
+	}
 	e.chooseWorkers(tasks)
 	for part := range slices.Chunk(tasks, max(maxCells/max(len(e.shortlist), 1), 1)) {
 		e.schedule(ctx, part)
@@ -131,6 +142,21 @@ func (e *engine) dispatch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// deal is round robin, which needs no table of run times, and keeps its place as VMs come and go.
+func (e *engine) deal(tasks []*task) {
+	slices.SortStableFunc(tasks, func(a, b *task) int { return cmp.Compare(a.Arrives, b.Arrives) })
+	for _, t := range tasks {
+		w := e.firstWorker(e.nextInTurn, func(w *worker) bool { return w.available() && t.mayGoTo(w) })
+		if w == nil {
+			e.stuck = append(e.stuck, t)
+			continue
+		}
+		e.nextInTurn = w.number + 1
+		e.assign(t, w)
+		e.fill(w)
+	}
 }
 
 // recallWaiting takes back the tasks that the scheduler has placed and that have not started.
@@ -166,21 +192,21 @@ func (e *engine) chooseWorkers(tasks []*task) {
 	}
 }
 
-// offer describes the workers as machines that run one task at a time: one for each task of the given width that a worker has room for.
-func (e *engine) offer(tasks int, width float64) {
+// makeOffers describes the workers as machines that run one task at a time: one for each task of the given width that a worker has room for.
+// Where that would make the table too large, a worker is shown as fewer machines that are so much faster.
+func (e *engine) makeOffers(tasks int, width float64) {
 	most := min(tasks, max(maxCells/tasks/max(len(e.shortlist), 1), 1))
-	if e.takesTurns() {
-		most = 1
-	}
 	e.offered, e.batch.Machines = e.offered[:0], e.batch.Machines[:0]
 	for _, w := range e.shortlist {
-		machine := sched.Machine{}
+		room := min(max(int(w.cores/width), 1), tasks)
+		shown := min(room, most)
+		machine, cores := sched.Machine{}, min(width, w.cores)*float64(room)/float64(shown)
 		if h := w.vm.last; h != nil && h.meters[cpu].capacity > 0 {
-			machine.Watts = max(h.Power.Watts(1)-h.Power.Watts(0), 0) * min(width, w.cores) / h.meters[cpu].capacity
+			machine.Watts = max(h.Power.Watts(1)-h.Power.Watts(0), 0) * cores / h.meters[cpu].capacity
 		}
-		for i := range min(max(int(w.cores/width), 1), most) {
-			machine.Free = e.freeAt(w, float64(i+1)*min(width, w.cores))
-			e.offered, e.batch.Machines = append(e.offered, w), append(e.batch.Machines, machine)
+		for i := range shown {
+			machine.Free = e.freeAt(w, float64(i+1)*cores)
+			e.offered, e.batch.Machines = append(e.offered, offer{w, cores}), append(e.batch.Machines, machine)
 		}
 	}
 }
@@ -190,17 +216,13 @@ func (e *engine) schedule(ctx context.Context, tasks []*task) {
 	for _, t := range tasks {
 		width = max(width, t.cores)
 	}
-	e.offer(len(tasks), width)
+	e.makeOffers(len(tasks), width)
 	e.batch.Now, e.batch.Tasks = e.now, e.batch.Tasks[:0]
 	e.cells = slices.Grow(e.cells[:0], len(tasks)*len(e.offered))
 	for _, t := range tasks {
 		first := len(e.cells)
-		for _, w := range e.offered {
-			seconds := t.secondsOn(w) * (1 - t.saved) * t.cores / min(width, w.cores)
-			if w.vm.life.Spare && !t.displaced {
-				seconds = math.Inf(1)
-			}
-			e.cells = append(e.cells, seconds)
+		for _, o := range e.offered {
+			e.cells = append(e.cells, t.secondsIfSent(o.worker)*(1-t.saved)*t.cores/o.cores)
 		}
 		e.batch.Tasks = append(e.batch.Tasks, sched.Task{Runtimes: e.cells[first:], Arrival: float64(t.Arrives), Deadline: float64(t.Deadline)})
 	}
@@ -209,8 +231,8 @@ func (e *engine) schedule(ctx context.Context, tasks []*task) {
 		if machine := schedule.Machine[i]; machine == sched.Nowhere {
 			e.stuck = append(e.stuck, tasks[i])
 		} else {
-			e.assign(tasks[i], e.offered[machine])
-			e.fill(e.offered[machine])
+			e.assign(tasks[i], e.offered[machine].worker)
+			e.fill(e.offered[machine].worker)
 		}
 	}
 }

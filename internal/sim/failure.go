@@ -70,6 +70,7 @@ func (e *engine) scheduleScript() {
 				h := e.hostNamed[action.Drain]
 				h.State = cluster.HostDrain
 				e.changed(h)
+				e.urgent = true
 			}
 		})
 	}
@@ -96,7 +97,7 @@ func (e *engine) fail(h *host, repair cluster.Seconds) {
 			continue
 		}
 		e.halt(s.vm, h.Name+" has failed")
-		s.vm.state = bound
+		e.setState(s.vm, bound)
 		h.victims = append(h.victims, s.vm)
 	}
 	e.after(e.Failures.Detection.Or(0), rankDepart, func() {

@@ -10,7 +10,7 @@ import (
 const (
 	// maxExchanges bounds the controller's steps within one instant.
 	maxExchanges = 100_000
-	// patience is how many rounds in a row may find nothing changed before they are spaced further apart.
+	// patience is how many rounds the controller is given to act, once nothing holds it back.
 	patience = 64
 )
 
@@ -28,7 +28,7 @@ func (e *engine) changed(h *host) {
 		e.emptied = append(e.emptied, h)
 	}
 	e.pace(h)
-	if e.quietRounds > patience {
+	if e.quietRounds > e.calm {
 		e.round = int(e.now / float64(e.Interval))
 		e.set(e.rounds, float64(e.round+1)*float64(e.Interval))
 	}
@@ -44,20 +44,20 @@ func (e *engine) nextRound() {
 	if e.sample < e.lastSample {
 		e.quietRounds = 0
 	}
-	if e.quietRounds++; e.quietRounds > patience {
-		e.round += 1 << min(e.quietRounds-patience, 40)
+	if e.quietRounds++; e.quietRounds > e.calm {
+		e.round += 1 << min(e.quietRounds-e.calm, 40)
 	}
 	e.set(e.rounds, float64(e.round+1)*float64(e.Interval))
 }
 
 // converse steps the controller and carries out its orders until it has nothing more to hear.
 func (e *engine) converse(ctx context.Context) error {
-	for e.roundDue || len(e.events) > 0 {
+	for e.roundDue || e.urgent || len(e.events) > 0 {
 		if e.exchanges++; e.exchanges > maxExchanges {
 			return fmt.Errorf("the controller was still giving orders after %d steps at %.0f s", maxExchanges, e.now)
 		}
 		events := append(e.reports(), e.events...)
-		e.events, e.roundDue = nil, false
+		e.events, e.roundDue, e.urgent = nil, false, false
 		for _, order := range e.controller.Step(e.Start.Add(cluster.Seconds(e.now).Duration()), events...) {
 			e.obey(ctx, order)
 		}

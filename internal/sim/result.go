@@ -31,6 +31,8 @@ type Summary struct {
 	Failures  int     `json:"failures"`
 	// Unplaced counts the VMs that arrived and never ran.
 	Unplaced int `json:"unplaced_vms"`
+	// Downtime adds up the seconds that VMs waited to run: for room, for a boot, or after a failure.
+	Downtime float64 `json:"vm_downtime_s"`
 
 	// Overload is the share of switched-on host time in which a host was short of anything. SLATAH
 	// counts only CPU, and MemoryOverload only what cannot be shared out, such as memory.
@@ -112,6 +114,7 @@ type VMRecord struct {
 	// EnergyKWh is its part of its hosts': of their idle watts by its size, and of the rest by its load.
 	EnergyKWh float64 `json:"energy_kwh"`
 	Cost      float64 `json:"cost,omitempty"`
+	Downtime  float64 `json:"downtime_s,omitempty"`
 }
 
 func (e *engine) summarise() *Result {
@@ -145,13 +148,18 @@ func (e *engine) summariseVMs() {
 	for i := range e.vms {
 		v := &e.vms[i]
 		kWh := v.joules / joulesPerKWh
-		r.VMs[i] = VMRecord{Name: v.Name, EnergyKWh: kWh, Cost: v.rent + kWh*e.Prices.KWh}
+		if v.waits() && v.since < e.now {
+			v.downtime += e.now - v.since
+			e.warn("VM %s was not running at the end: it had waited for a host since %.0f s", v.Name, v.since)
+		}
+		r.VMs[i] = VMRecord{Name: v.Name, EnergyKWh: kWh, Cost: v.rent + kWh*e.Prices.KWh, Downtime: v.downtime}
 		r.Cost += v.rent
+		r.Downtime += v.downtime
 		if v.last != nil {
 			r.VMs[i].Host = v.last.Name
 			r.PDM += ratio(v.cpuMoving, v.cpuAsked)
 			ran++
-		} else if v.state != unborn && float64(v.life.Arrives) < e.now {
+		} else if v.downtime > 0 {
 			r.Unplaced++
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // Limits on one simulation.
 const (
 	MaxIntervals = 10_000_000 // of rounds, and of usage samples
+	MinInterval  = 0.001
 	MaxYears     = 100
+	MaxDuration  = MaxYears * 365.25 * 24 * secondsPerHour
 )
 
 // maxWarnings is how many warnings a result keeps.
@@ -62,11 +64,14 @@ type engine struct {
 
 	rounds             *timer
 	round, quietRounds int
-	roundDue           bool
-	exchanges          int
-	events             []cluster.Event
-	unreported         []*host
-	emptied            []*host
+	// calm is how many rounds in a row may find nothing changed before they are spaced further apart.
+	calm int
+	// urgent means that the controller is to hear of the hosts that have changed now, and not with its next step.
+	roundDue, urgent bool
+	exchanges        int
+	events           []cluster.Event
+	unreported       []*host
+	emptied          []*host
 
 	taskState
 	recorder
@@ -101,8 +106,8 @@ func Run(ctx context.Context, scenario *Scenario, controller Controller, options
 		if next := min(e.timers[0].at, end); next > e.now {
 			e.now, e.exchanges = next, 0
 		}
-		if e.now > MaxYears*365*24*secondsPerHour {
-			return nil, fmt.Errorf("the simulation would last more than %d years", MaxYears)
+		if err := e.checkLength(e.now, e.hostHistory != nil); err != nil {
+			return nil, err
 		}
 		if instants%1024 == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -120,6 +125,8 @@ func newEngine(scenario *Scenario, controller Controller, options Options) (*eng
 		vms:       make([]vm, len(vms)),
 		vmNamed:   make(map[string]*vm, len(vms)),
 	}
+	// A policy may be waiting for a host's minimum time to pass, or for its moves of the last hour to.
+	e.calm = patience + int(min(max(e.Power.MinOn, e.Power.MinOff)/e.Interval, MaxIntervals)+secondsPerHour/max(e.Interval, 1))
 	e.findDimensions()
 	for i := range vms {
 		v := &e.vms[i]
@@ -196,8 +203,17 @@ func (e *engine) findHorizon() error {
 	if e.Duration > 0 {
 		horizon = e.Duration
 	}
-	if e.horizon = float64(horizon); horizon/min(e.Interval, e.UsageInterval) > MaxIntervals {
-		return fmt.Errorf("%.0f s is more than %d intervals: shorten the simulation or lengthen its interval", horizon, MaxIntervals)
+	e.horizon = float64(horizon)
+	return e.checkLength(e.horizon, true)
+}
+
+// checkLength applies the limits. That on intervals does not matter where quiet ones are skipped.
+func (e *engine) checkLength(seconds float64, everyInterval bool) error {
+	switch {
+	case seconds > MaxDuration:
+		return fmt.Errorf("the simulation would last more than %d years", MaxYears)
+	case everyInterval && seconds/float64(min(e.Interval, e.UsageInterval)) > MaxIntervals:
+		return fmt.Errorf("%.0f s is more than %d intervals: shorten the simulation or lengthen its interval", seconds, MaxIntervals)
 	}
 	return nil
 }

@@ -153,6 +153,32 @@ func TestAMovedTaskKeepsItsProgress(t *testing.T) {
 	requireTimes(t, play(t, s), [2]float64{0, 120})
 }
 
+func TestAMovesTargetFollowsTheTasks(t *testing.T) {
+	s := twoHosts().with("x", "a", 4, Life{Speed: 1})
+	s.Tasks = []Task{{Name: "t", Length: 5, Cores: 4}}
+	s.Duration, s.Script = 10, []Action{{At: 1, Move: "x", To: "b"}}
+	requireJoules(t, 4*110+5*100, play(t, s).Hosts[1].EnergyKWh)
+}
+
+func TestAVMThatFindsNoNewHostIsReported(t *testing.T) {
+	s := twoHosts().with("x", "a", 1, Life{}).with("unborn", "", 1, Life{Arrives: 50})
+	s.Cluster.Hosts = s.Cluster.Hosts[:1]
+	s.Duration, s.Script = 1000, []Action{{At: 100, Fail: "a"}, {At: 10, Remove: "unborn"}}
+	result := play(t, s)
+	require.InDelta(t, 900, result.Downtime, 1e-9)
+	require.Zero(t, result.Unplaced)
+	require.Len(t, result.Warnings, 1)
+}
+
+func TestRoundsGoOnThroughAMinimumTimeOn(t *testing.T) {
+	s := twoHosts().with("x", "a", 1, Life{})
+	s.Duration, s.Power.MinOn = 100_000, 50_000
+	controller := newDealer()
+	_, err := Run(t.Context(), s, controller, Options{})
+	require.NoError(t, err)
+	require.Greater(t, len(controller.heard), 500)
+}
+
 func TestRecovery(t *testing.T) {
 	failing := func() *Scenario {
 		s := twoHosts().with("worker", "a", 1, Life{Speed: 1})

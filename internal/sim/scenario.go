@@ -67,6 +67,8 @@ type Task struct {
 	Deadline cluster.Seconds `json:"deadline"`
 	// VM binds the task. If it is empty, the scheduler chooses.
 	VM string `json:"vm"`
+	// Line is where the scenario's file asks for it.
+	Line int
 }
 
 // Action is one scripted event. It has one of Move, Remove, Fail and Drain.

@@ -66,6 +66,26 @@ func (t *task) secondsOn(w *worker) float64 {
 	return math.Inf(1)
 }
 
+// secondsIfSent is [task.secondsOn] for the scheduler, which may send only a displaced task to the hot reserve.
+func (t *task) secondsIfSent(w *worker) float64 {
+	if w.vm.life.Spare && !t.displaced {
+		return math.Inf(1)
+	}
+	return t.secondsOn(w)
+}
+
+func (t *task) mayGoTo(w *worker) bool { return !math.IsInf(t.secondsIfSent(w), 1) }
+
+// firstWorker looks round all the workers, from the one of the given number. It is nil if none suits.
+func (e *engine) firstWorker(from int, suits func(*worker) bool) *worker {
+	for i := range e.workers {
+		if w := e.workers[(from+i)%len(e.workers)]; suits(w) {
+			return w
+		}
+	}
+	return nil
+}
+
 func (e *engine) scheduleTasks() error {
 	described := e.scenario.Tasks
 	if len(described) == 0 {
@@ -79,17 +99,17 @@ func (e *engine) scheduleTasks() error {
 		t := &tasks[i]
 		*t = task{Task: &described[i], record: &e.result.Tasks[i], cores: cmp.Or(described[i].Cores, 1)}
 		*t.record = TaskRecord{Name: t.Name, Arrives: float64(t.Arrives), Deadline: float64(t.Deadline)}
-		if err := e.checkRunnable(t); err != nil {
-			return err
-		}
 		coming[i] = t
+	}
+	if err := e.checkRunnable(coming); err != nil {
+		return err
 	}
 	e.open, e.checkpointEvery = len(tasks), e.checkpointInterval()
 	repair := e.Failures.Repair
 	for _, action := range e.scenario.Script {
 		repair = max(repair, action.Repair)
 	}
-	e.grace = float64(patience*e.Interval+e.Power.Boot+e.Power.MinOff+e.Failures.Restart+repair) + e.Failures.Detection.Or(0)
+	e.grace = float64(patience*e.Interval+e.Scheduling.Every+e.Power.Boot+e.Power.MinOff+e.Failures.Restart+repair) + e.Failures.Detection.Or(0)
 	slices.SortStableFunc(coming, func(a, b *task) int { return cmp.Compare(a.Arrives, b.Arrives) })
 	inTurn(e, coming, func(t *task) cluster.Seconds { return t.Arrives }, e.submit)
 	return e.prepareScheduling()
@@ -112,20 +132,34 @@ func (e *engine) findWorkers() {
 	}
 }
 
-func (e *engine) checkRunnable(t *task) error {
-	canRun := func(w *worker) bool { return !math.IsInf(t.secondsOn(w), 1) }
-	if t.VM != "" {
-		if !canRun(e.vmNamed[t.VM].worker) {
-			return fmt.Errorf("task %s cannot run on %s: it needs %s", t.Name, t.VM, t.needs())
+// UnrunnableError says that none of a scenario's VMs could ever run a task.
+type UnrunnableError struct{ Task *Task }
+
+func (u UnrunnableError) Error() string {
+	if u.Task.VM != "" {
+		return fmt.Sprintf("task %s cannot run on %s: it needs %s", u.Task.Name, u.Task.VM, u.Task.needs())
+	}
+	return fmt.Sprintf("no VM can run task %s: it needs %s", u.Task.Name, u.Task.needs())
+}
+
+func (e *engine) checkRunnable(tasks []*task) error {
+	likeliest := 0 // the worker that could run the task before
+	for _, t := range tasks {
+		if t.VM != "" {
+			if math.IsInf(t.secondsOn(e.vmNamed[t.VM].worker), 1) {
+				return UnrunnableError{t.Task}
+			}
+		} else if w := e.firstWorker(likeliest, t.mayGoTo); w != nil {
+			likeliest = w.number
+		} else {
+			return UnrunnableError{t.Task}
 		}
-	} else if !slices.ContainsFunc(e.workers, func(w *worker) bool { return !w.vm.life.Spare && canRun(w) }) {
-		return fmt.Errorf("no VM can run task %s: it needs %s", t.Name, t.needs())
 	}
 	return nil
 }
 
-func (t *task) needs() string {
-	cores := fmt.Sprintf("a VM with a cpu demand of %g or more", t.cores)
+func (t *Task) needs() string {
+	cores := fmt.Sprintf("a VM with a cpu demand of %g or more", cmp.Or(t.Cores, 1))
 	switch {
 	case t.Runtimes != nil:
 		return cores + " that is named in its runtimes"

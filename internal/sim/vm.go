@@ -29,8 +29,19 @@ type vm struct {
 	firstSample int
 	state       vmState
 
+	// since is when it took on its state, and downtime how long it has been waiting to run before that.
+	since, downtime     float64
 	joules, rent        float64
 	cpuAsked, cpuMoving float64 // core-seconds
+}
+
+func (v *vm) waits() bool { return v.state == homeless || v.state == bound }
+
+func (e *engine) setState(v *vm, state vmState) {
+	if v.waits() {
+		v.downtime += e.now - v.since
+	}
+	v.state, v.since = state, e.now
 }
 
 // scheduleArrivals keeps one timer for all the VMs that are still to come.
@@ -72,7 +83,7 @@ func (e *engine) arrive(v *vm) {
 }
 
 func (e *engine) askForHost(v *vm) {
-	v.state = homeless
+	e.setState(v, homeless)
 	arrived := cluster.Arrived{VM: *v.VM}
 	arrived.VM.Host = ""
 	e.tell(arrived)
@@ -80,14 +91,15 @@ func (e *engine) askForHost(v *vm) {
 
 // place starts a VM on a host, as soon as the host can.
 func (e *engine) place(v *vm, h *host) {
-	v.state = bound
+	e.setState(v, bound)
 	switch e.wake(h); {
 	case h.power == on:
 		restart := 0.0
 		if v.last != nil {
 			restart = float64(e.Failures.Restart)
 		}
-		v.state, v.last, v.stay = running, h, e.enter(v, h, false)
+		e.setState(v, running)
+		v.last, v.stay = h, e.enter(v, h, false)
 		e.openWorker(v, restart)
 	case h.power == booting:
 		h.waiting = append(h.waiting, v)
@@ -116,10 +128,10 @@ func (e *engine) halt(v *vm, why string) {
 }
 
 func (e *engine) remove(v *vm) {
-	if v.state != running && v.state != unborn && v.state != gone {
+	if v.waits() {
 		e.tell(cluster.Withdrawn{VM: v.Name})
 	}
 	e.halt(v, "the VM has left")
-	v.state = gone
+	e.setState(v, gone)
 	e.reclaimTasks(v)
 }

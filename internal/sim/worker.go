@@ -156,10 +156,18 @@ func (e *engine) fill(w *worker) {
 	if len(w.running) == 0 {
 		w.owed, e.remapDue = 0, e.upset
 	}
-	e.bill(w.vm.stay)
-	e.reload(w.vm.stay)
-	e.pace(w.vm.stay.host)
+	e.followTasks(w.vm.stay)
+	if m := w.vm.move; m != nil && m.incoming != nil {
+		e.followTasks(m.incoming)
+	}
 	e.retime(w)
+}
+
+// followTasks brings a stay's load up to date with the tasks that its VM runs.
+func (e *engine) followTasks(s *stay) {
+	e.bill(s)
+	e.reload(s)
+	e.pace(s.host)
 }
 
 // checkpoints returns how many a task saves in the course of so many seconds of work.

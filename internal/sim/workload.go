@@ -55,6 +55,7 @@ type TaskGroup struct {
 	Gap cluster.Seconds `json:"gap"`
 	// Deadline counts from a task's arrival.
 	Deadline Range
+	Line     int // as for a [Task]
 }
 
 // withWorkload returns the scenario with its workload drawn and added.
@@ -81,7 +82,7 @@ func (g *TaskGroup) draw(random *rand.Rand) []Task {
 	tasks := make([]Task, g.Count)
 	var arrives cluster.Seconds
 	for i := range tasks {
-		tasks[i] = Task{Name: numbered(g.Name, i), Cores: g.Cores, Arrives: arrives,
+		tasks[i] = Task{Name: numbered(g.Name, i), Cores: g.Cores, Arrives: arrives, Line: g.Line,
 			Length: g.Length.draw(random), Runtime: cluster.Seconds(g.Runtime.draw(random))}
 		if g.Deadline.High > 0 {
 			tasks[i].Deadline = arrives + cluster.Seconds(g.Deadline.draw(random))

@@ -161,6 +161,7 @@ type taskEntry struct {
 
 func (r *reader) checkTask(item format.Value, entry *taskEntry) sim.Task {
 	task := entry.Task
+	task.Line = item.Position().Line
 	if countTrue(entry.Length.IsSet(), entry.Runtime.IsSet(), entry.Runtimes.IsSet()) != 1 {
 		item.Failf("task %.60q needs exactly one of length, runtime and runtimes", task.Name)
 	}

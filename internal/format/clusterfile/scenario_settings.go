@@ -26,6 +26,7 @@ func (r *reader) readVariants(mapping format.Value) {
 		}
 		variant := Variant{name, r.Scenario.Settings}
 		r.readSettings(changes, &variant.Settings)
+		r.checkGeneratedVMs(changes, &variant.Settings)
 		r.Scenario.Variants = append(r.Scenario.Variants, variant)
 	}
 }
@@ -43,13 +44,27 @@ func (r *reader) readSettings(value format.Value, settings *sim.Settings) {
 	value.Decode(&entry)
 	*settings = entry.Settings
 	requirePositive(under(value, "duration"), settings.Duration)
-	requirePositive(under(value, "interval"), settings.Interval)
-	requirePositive(under(value, "usage_interval"), settings.UsageInterval)
+	checkInterval(under(value, "interval"), settings.Interval, settings.Duration)
+	checkInterval(under(value, "usage_interval"), settings.UsageInterval, settings.Duration)
+	if settings.Duration > sim.MaxDuration {
+		value.At("duration").Failf("a simulation lasts at most %d years", sim.MaxYears)
+	}
 	readMigration(entry.Migration, &settings.Migration)
 	r.readPrices(entry.Prices, &settings.Prices)
 	readFailures(entry.Failures, &settings.Failures)
 	readScheduler(entry.Scheduler, &settings.Scheduling)
 	readPolicy(entry.Policy, &settings.Policy)
+}
+
+func checkInterval(value format.Value, interval, duration cluster.Seconds) {
+	requirePositive(value, interval)
+	switch {
+	case !value.IsSet():
+	case interval < sim.MinInterval:
+		value.Failf("must be at least %g s", sim.MinInterval)
+	case duration/interval > sim.MaxIntervals:
+		value.Failf("the duration of %.0f s is more than %d such intervals", duration, sim.MaxIntervals)
+	}
 }
 
 // under returns the value under a key, which is not set if the key is not there.

@@ -47,11 +47,11 @@ func TestAScenarioIsRead(t *testing.T) {
 	traced := sim.Life{Usage: map[string][]float64{"cpu": {24, 34}, "memory": {50}}, Arrives: 60, Leaves: 600}
 	require.Equal(t, []sim.Life{{}, traced, traced, {Speed: 1000, Sharing: sim.TimeShared, Spare: true}}, s.Lives)
 	require.Equal(t, []sim.Task{
-		{Name: "t-2", Length: 15000, Cores: 1, Arrives: 22.5, Deadline: 60, VM: "b"},
-		{Name: "u", Runtimes: map[string]float64{"a-1": 12.5, "b": 60}, Cores: 2},
+		{Name: "t-2", Length: 15000, Cores: 1, Arrives: 22.5, Deadline: 60, VM: "b", Line: 7},
+		{Name: "u", Runtimes: map[string]float64{"a-1": 12.5, "b": 60}, Cores: 2, Line: 8},
 	}, s.Tasks[1:])
 	require.Equal(t, []sim.Action{{Move: "a-1", To: "h-2"}, {At: 3600, Fail: "h-1", Repair: 7200}}, s.Script)
-	require.Equal(t, sim.TaskGroup{Name: "drawn", Count: 9, Runtime: sim.Range{Low: 1, High: 60}, Gap: 5}, s.Workload.Tasks[0])
+	require.Equal(t, sim.TaskGroup{Name: "drawn", Count: 9, Runtime: sim.Range{Low: 1, High: 60}, Gap: 5, Line: 13}, s.Workload.Tasks[0])
 	require.Equal(t, sim.Pattern{Mean: sim.Range{Low: 10, High: 30}, Daily: 0.2}, s.Workload.VMs[0].Usage["cpu"])
 	require.Equal(t, sim.Recent{"cpu": {0.96, 1.36}, "memory": {1 << 29}}, s.Recent()["a-1"])
 
@@ -85,6 +85,9 @@ func TestABadScenarioNamesLineAndCause(t *testing.T) {
 		"traces: log.swf":                                                       "expected a list",
 		"script: [{fail: h-1}]":                                                 "needs a time",
 		"script: [{at: 1, move: plain}]":                                        "go together",
+		"simulation: {interval: 1e-9}":                                          "at least",
+		"simulation: {interval: 0.01, duration: 30d}":                           "such intervals",
+		"simulation: {duration: 1e12}":                                          "100 years",
 		"simulation: {interval: 0}":                                             "above 0",
 		"simulation: {failures: {probability: 2}}":                              "below 1",
 		"simulation: {failures: {checkpoint: {every: young}}}":                  "give a cost",
@@ -99,6 +102,13 @@ func TestABadScenarioNamesLineAndCause(t *testing.T) {
 		require.ErrorContains(t, err, "s.yaml:4: ", line)
 		require.ErrorContains(t, err, cause, line)
 	}
+}
+
+func TestAVariantKeepsToTheLimitsOfAWorkload(t *testing.T) {
+	_, err := Parse("s.yaml", strings.NewReader(scenarioStart+`workload: {vms: [{name: g, count: 1000, sizes: [{cpu: 1}], lifetime: 10m}]}
+simulation: {duration: 1h}
+compare: {long: {duration: 3650d}}`))
+	require.ErrorContains(t, err, "s.yaml:6: long: this makes about")
 }
 
 func writeScenarioFiles(t *testing.T, files map[string]string) string {
@@ -130,7 +140,7 @@ simulation: {interval: 60}`,
 	require.Equal(t, []cluster.VM{{Name: "one", Demand: cluster.Resources{"cpu": 1}}, {Name: "two", Demand: cluster.Resources{"cpu": 2}}}, s.Cluster.VMs[1:])
 	require.Equal(t, []sim.Life{{}, {}, {Arrives: 900}}, s.Lives)
 	require.Equal(t, cluster.Seconds(300), s.UsageInterval)
-	require.Equal(t, []sim.Task{{Name: "old-job", Length: 600}}, s.Tasks)
+	require.Equal(t, []sim.Task{{Name: "old-job", Length: 600, Line: 6}}, s.Tasks)
 	require.Len(t, s.Script, 1)
 	require.Len(t, s.Notes, 1)
 

@@ -125,6 +125,7 @@ func (r *reader) addJobs(item format.Value, entry *traceEntry, trace *Trace, ind
 	}
 	s.Tasks = slices.Grow(s.Tasks, len(tasks))
 	for _, task := range tasks {
+		task.Line = item.Position().Line
 		if entry.Speed > 0 {
 			task.Length, task.Runtime = float64(task.Runtime)*entry.Speed, 0
 		}

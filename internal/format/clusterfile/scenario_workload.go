@@ -19,24 +19,31 @@ func (r *reader) readWorkload(value format.Value, tasks map[string]int) {
 	value.Decode(&entry)
 	s := &r.Scenario
 	total(entry.VMs, MaxVMs)
-	vms, samples := float64(len(r.Cluster.VMs)), 0.0
 	for _, item := range entry.VMs.Items() {
-		group := r.readVMGroup(item)
-		vms += group.Expected(s.Duration)
-		samples += group.Samples(s.Settings)
-		switch {
-		case s.Duration == 0:
-			item.Failf("generated VMs need simulation.duration")
-		case vms > MaxVMs:
-			item.Failf("this makes about %.0f VMs over the simulation, and there may be at most %d", vms, MaxVMs)
-		case samples > maxGeneratedSamples:
-			item.Failf("this makes %.0f usage samples, and there may be at most %d", samples, maxGeneratedSamples)
-		}
-		s.Workload.VMs = append(s.Workload.VMs, group)
+		s.Workload.VMs = append(s.Workload.VMs, r.readVMGroup(item))
 	}
+	r.checkGeneratedVMs(entry.VMs, &s.Settings)
 	total(entry.Tasks, MaxTasks-len(s.Tasks))
 	for _, item := range entry.Tasks.Items() {
 		s.Workload.Tasks = append(s.Workload.Tasks, readTaskGroup(item, tasks))
+	}
+}
+
+// checkGeneratedVMs refuses settings under which the workload would be too large.
+func (r *reader) checkGeneratedVMs(at format.Value, settings *sim.Settings) {
+	vms, samples := float64(len(r.Cluster.VMs)), 0.0
+	for _, group := range r.Scenario.Workload.VMs {
+		vms += group.Expected(settings.Duration)
+		samples += group.Samples(*settings)
+	}
+	switch {
+	case len(r.Scenario.Workload.VMs) == 0:
+	case settings.Duration == 0:
+		at.Failf("generated VMs need simulation.duration")
+	case vms > MaxVMs:
+		at.Failf("this makes about %.0f VMs over the simulation, and there may be at most %d", vms, MaxVMs)
+	case samples > maxGeneratedSamples:
+		at.Failf("this makes %.0f usage samples, and there may be at most %d", samples, maxGeneratedSamples)
 	}
 }
 
@@ -101,6 +108,7 @@ func readTaskGroup(item format.Value, tasks map[string]int) sim.TaskGroup {
 	}{TaskGroup: sim.TaskGroup{Count: 1}}
 	item.Decode(&entry)
 	group := entry.TaskGroup
+	group.Line = item.Position().Line
 	claimGroup(item, group.Name, tasks)
 	if entry.Length.IsSet() == entry.Runtime.IsSet() {
 		item.Failf("tasks %.60q need exactly one of length and runtime", group.Name)
