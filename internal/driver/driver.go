@@ -54,6 +54,8 @@ type Sighting struct {
 	// Start is the order that created the VM, from a driver that keeps it with
 	// the guest. With it a monitor adopts a VM that has moved in from another's host.
 	Start *cluster.Start
+	// Past is what a [PastKeeper] was last given for the VM.
+	Past Past
 	// Checkpoint changes when a [Carrier]'s VM has a new one, and is empty while it has none.
 	Checkpoint string
 }
@@ -110,6 +112,17 @@ type Resizer interface {
 // the VM has been seen running on the target.
 type Migrator interface {
 	Migrate(ctx context.Context, order cluster.Migrate) error
+}
+
+// Past is what monitors have seen of a VM so far. The run time of Used is the time that their readings cover.
+type Past struct {
+	StartedAt time.Time     `json:"started_at"`
+	Used      cluster.Usage `json:"used"`
+}
+
+// PastKeeper is a [Migrator] whose VMs take their past to another monitor's host, so that they still make a run.
+type PastKeeper interface {
+	KeepPast(ctx context.Context, attempt cluster.Attempt, past Past) error
 }
 
 // OutputKeeper is a driver that keeps what its VMs print.

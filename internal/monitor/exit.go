@@ -32,13 +32,7 @@ func (m *Monitor) finish(a *attempt, end *driver.End) {
 	if seconds, known := end.Used.RuntimeSeconds.Get(); known {
 		exit.StartedAt = exit.FinishedAt.Add(-cluster.Seconds(seconds).Duration())
 	}
-	if a.peaks != nil {
-		for metric, peak := range map[cluster.Metric]*cluster.Maybe{cluster.MetricCPU: &exit.Used.PeakCPU, cluster.MetricMemory: &exit.Used.PeakMemoryBytes} {
-			if seen, known := a.peaks.Get(metric); known && !peak.IsKnown() {
-				*peak = cluster.Known(seen)
-			}
-		}
-	}
+	a.Tally.complete(exit)
 	a.Exit = exit
 	m.spawn(func() {
 		// Unrecorded, it is still worth delivering: the driver keeps the end until the record is closed.

@@ -31,8 +31,9 @@ var (
 type record struct {
 	// Order has the host that the attempt is on now and the spec that it has now.
 	Order cluster.Start `json:"order"`
-	// AcceptedAt is zero for an attempt that this monitor did not start.
+	// AcceptedAt is zero for an attempt whose start this monitor has neither made nor been told of.
 	AcceptedAt time.Time `json:"accepted_at,omitzero"`
+	Tally      tally     `json:"tally,omitzero"`
 	// Stop is the outcome that a Stop asked for.
 	Stop cluster.Outcome `json:"stop,omitempty"`
 	// Moving means that a move was begun, so the VM's absence is no loss.

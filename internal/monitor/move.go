@@ -45,6 +45,7 @@ func (m *Monitor) move(order cluster.Migrate) error {
 	}
 	if a != nil {
 		err = m.save(a)
+		m.packPast(s, a)
 	}
 	if err == nil {
 		err = s.Driver.(driver.Migrator).Migrate(m.life, order)
@@ -59,6 +60,16 @@ func (m *Monitor) move(order cluster.Migrate) error {
 	// No report after the answer may show the VM where it was.
 	_ = m.look(m.life, s)
 	return err
+}
+
+// packPast leaves the tally with the guest. Without it the guest still moves, but teaches nothing.
+func (m *Monitor) packPast(s *source, a *attempt) {
+	m.mutex.Lock()
+	id, past := a.Order.Attempt, driver.Past{StartedAt: a.AcceptedAt, Used: cluster.Usage(a.Tally)}
+	m.mutex.Unlock()
+	if keeper, keeps := s.Driver.(driver.PastKeeper); keeps {
+		m.warn("cannot keep what a guest has used", keeper.KeepPast(m.life, id, past), "attempt", id)
+	}
 }
 
 // claimMove returns the driver that is to make the move, and the VM's attempt if it has one. With

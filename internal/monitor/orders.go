@@ -28,8 +28,9 @@ type attempt struct {
 	abort         context.CancelFunc
 	missingSince  time.Time
 	placerHasExit bool
-	// peaks holds the largest readings, if this incarnation has taken them from the start.
-	peaks *cluster.Values
+	// countedAt is the time of the last reading in the tally, and savedTally the last that was saved for its own sake.
+	countedAt  time.Time
+	savedTally tally
 	// checkpoint is the newest that was seen, and copiedCheckpoint the last that was dealt with.
 	checkpoint, copiedCheckpoint string
 
@@ -82,7 +83,7 @@ func (m *Monitor) start(order cluster.Start) error {
 		return fmt.Errorf("cannot start %s until every driver has answered", order.Attempt)
 	}
 	ctx, abort := context.WithCancel(m.life)
-	a = &attempt{record: record{Order: order, AcceptedAt: time.Now()}, source: s, busy: true, abort: abort, peaks: new(cluster.Values)}
+	a = &attempt{record: record{Order: order, AcceptedAt: time.Now()}, source: s, busy: true, abort: abort}
 	m.attempts[order.Attempt] = a
 	m.spawn(func() {
 		defer abort()

@@ -148,6 +148,7 @@ func join(host *cluster.Host, other cluster.Host, answers bool) {
 	host.Features = union(host.Features, other.Features)
 	host.Notes = union(host.Notes, other.Notes)
 	host.Address, host.SoleUser = cmp.Or(host.Address, other.Address), cmp.Or(host.SoleUser, other.SoleUser)
+	host.AlwaysOn, host.OnBecause = host.AlwaysOn || other.AlwaysOn, cmp.Or(host.OnBecause, other.OnBecause)
 }
 
 func union[T cmp.Ordered](a, b []T) []T {
@@ -166,13 +167,8 @@ func (r *rounds) addSighting(gathered *round, report *cluster.Report, sighting *
 	if fresh && sighting.End == nil {
 		values := r.measure(gathered, seriesKey{vm.Host, vm.Name, vm.UUID}, at, sighting.Reading)
 		use = useOf(values)
-		if a != nil && a.peaks != nil {
-			for _, metric := range []cluster.Metric{cluster.MetricCPU, cluster.MetricMemory} {
-				peak, _ := a.peaks.Get(metric)
-				if value, known := values.Get(metric); known {
-					a.peaks.Set(metric, max(peak, value))
-				}
-			}
+		if a != nil {
+			r.count(a, values, at)
 		}
 	}
 	if a != nil && a.Order.Spec.MemoryBytes > 0 {

@@ -145,6 +145,10 @@ func (m *Monitor) settleSeen(s *source, host string, sighting *driver.Sighting) 
 		a.Order.Host, a.Moving = host, false
 		m.saveSoon(a)
 	}
+	if start := sighting.Start; start != nil && sighting.VM.Kind != cluster.KindProcess {
+		// A driver gives a guest more than was ordered if its image needs that.
+		a.Order.Spec.MemoryBytes = max(a.Order.Spec.MemoryBytes, start.Spec.MemoryBytes)
+	}
 	m.noteCheckpoint(a, s, sighting)
 	switch {
 	case sighting.End != nil:
@@ -175,7 +179,7 @@ func (m *Monitor) adopt(s *source, host string, sighting *driver.Sighting) *atte
 		order = *sighting.Start
 	}
 	order.Attempt, order.Host = sighting.VM.Attempt, host
-	a := &attempt{record: record{Order: order}}
+	a := &attempt{record: record{Order: order, AcceptedAt: sighting.Past.StartedAt, Tally: tally(sighting.Past.Used)}}
 	m.attempts[order.Attempt] = a
 	m.saveSoon(a)
 	return a

@@ -67,6 +67,8 @@ type Image struct {
 	Root string `json:"root,omitempty"`
 	// MinMemoryBytes is the least that its system boots in; default 512 MiB for a VM and 32 MiB for a container.
 	MinMemoryBytes format.Size `json:"min_memory,omitempty"`
+	// MinFreeDiskBytes is the least that a VM's disk has beyond its image, unless the task names a size; default 8 GiB.
+	MinFreeDiskBytes format.Size `json:"min_free_disk,omitempty"`
 	// User is the account that receives the task's SSH key, as shown to its user.
 	User string `json:"user,omitempty"`
 }
@@ -83,6 +85,15 @@ func (i Image) fit(spec cluster.Spec) cluster.Spec {
 	least := map[cluster.Kind]float64{cluster.KindKVM: 512 * mebibyte, cluster.KindLXC: 32 * mebibyte}[i.kind()]
 	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(i.MinMemoryBytes), least))
 	return spec
+}
+
+// freeDisk returns how much larger than the image a VM's disk is. A predicted size gets a floor:
+// a full disk ends the task with no second try, and room that is not written to takes no storage.
+func (i Image) freeDisk(order *cluster.Start) float64 {
+	if _, requested := order.Request.Resources[cluster.Disk]; requested {
+		return order.Spec.DiskBytes
+	}
+	return max(order.Spec.DiskBytes, cmp.Or(float64(i.MinFreeDiskBytes), 8<<30))
 }
 
 func (c *Config) hasImageOf(kind cluster.Kind) bool {

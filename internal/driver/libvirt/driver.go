@@ -26,6 +26,7 @@ var (
 	_ driver.Driver       = (*Driver)(nil)
 	_ driver.Resizer      = (*Driver)(nil)
 	_ driver.Migrator     = (*Driver)(nil)
+	_ driver.PastKeeper   = (*Driver)(nil)
 	_ driver.OutputKeeper = (*Driver)(nil)
 
 	guestKinds = []cluster.Kind{cluster.KindKVM, cluster.KindLXC}

@@ -43,25 +43,34 @@ func run(ctx context.Context, dir, program string, arguments ...string) ([]byte,
 	return output, nil
 }
 
-// makeVMFiles fills a private directory with a copy-on-write disk and a cloud-init seed, and then lets QEMU in.
-func makeVMFiles(ctx context.Context, dir string, order cluster.Start, image Image) error {
+// makeDisk makes a copy-on-write disk in a private directory.
+func makeDisk(ctx context.Context, dir string, order *cluster.Start, image Image) error {
 	format := cmp.Or(image.Format, "qcow2")
 	description, err := run(ctx, dir, "qemu-img", "info", "--force-share", "--output=json", "-f", format, image.Disk)
 	if err != nil {
 		return err
 	}
 	var base struct {
-		Size int64 `json:"virtual-size"`
+		Size float64 `json:"virtual-size"`
 	}
 	if err := json.Unmarshal(description, &base); err != nil {
 		return err
 	}
-	// The spec is what the task writes, which comes on top of the system in the image.
-	size := strconv.FormatInt(base.Size+int64(order.Spec.DiskBytes), 10)
+	size := strconv.FormatFloat(base.Size+image.freeDisk(order), 'f', 0, 64)
 	if _, err := run(ctx, dir, "qemu-img", "create", "-f", "qcow2", "-F", format, "-b", image.Disk, diskFile, size); err != nil {
 		return err
 	}
+	return os.Chmod(filepath.Join(dir, diskFile), 0o600)
+}
 
+// makeVMFiles fills a private directory with a disk and a cloud-init seed, and then lets QEMU in.
+// A VM that resumes gets no empty disk, which after a crash could be taken for its own.
+func makeVMFiles(ctx context.Context, dir string, order cluster.Start, image Image) error {
+	if order.Resume == (cluster.Attempt{}) {
+		if err := makeDisk(ctx, dir, &order, image); err != nil {
+			return err
+		}
+	}
 	// To cloud-init a new instance means new host keys and running the command, so a resumed server keeps its ID.
 	hostname := "snug-" + order.Attempt.Task
 	instance, userData := hostname, []byte("#cloud-config\n{}\n")
@@ -84,7 +93,7 @@ func makeVMFiles(ctx context.Context, dir string, order cluster.Start, image Ima
 	if _, err := run(ctx, dir, "genisoimage", "-quiet", "-V", "cidata", "-J", "-r", "-o", seedFile, "meta-data", "user-data"); err != nil {
 		return err
 	}
-	return errors.Join(os.Chmod(filepath.Join(dir, diskFile), 0o600), os.Chmod(filepath.Join(dir, seedFile), 0o600), os.Chmod(dir, 0o711))
+	return errors.Join(os.Chmod(filepath.Join(dir, seedFile), 0o600), os.Chmod(dir, 0o711))
 }
 
 // makeContainerFiles copies the image into a private directory, and hands both to the container's users.

@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/driver"
 )
 
 const (
@@ -25,6 +26,7 @@ type mark struct {
 	UUID  string        `json:"uuid"`
 	Dir   string        `json:"dir"`
 	Start cluster.Start `json:"start"`
+	Past  driver.Past   `json:"past,omitzero"`
 	// Stopping is set before snug shuts the guest down, to tell that from its own end.
 	Stopping bool `json:"stopping,omitempty"`
 }
@@ -74,6 +76,7 @@ type guest struct {
 	mark       *mark
 	state      virt.DomainState
 	reason     int32
+	snapshots  int32
 }
 
 func findGuest(client *virt.Libvirt, name string) (*guest, error) {
@@ -99,7 +102,9 @@ func readGuest(client *virt.Libvirt, domain virt.Domain) (*guest, error) {
 	if g.definition.Devices == nil {
 		g.definition.Devices = &libvirtxml.DomainDeviceList{}
 	}
-	g.mark = readMark(&g.definition)
+	if g.mark = readMark(&g.definition); g.kind() == cluster.KindKVM && !g.isOff() {
+		g.snapshots, _ = client.DomainSnapshotNum(domain, 0)
+	}
 	return g, nil
 }
 

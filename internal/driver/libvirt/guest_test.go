@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -36,6 +37,9 @@ func TestWhatPinsAGuest(t *testing.T) {
 	} {
 		require.Equal(t, reason, pinnedBecause(runningGuest(t, "<devices>"+devices+"</devices>"), []string{"/nfs/"}), devices)
 	}
+	g := runningGuest(t, "<devices/>")
+	g.snapshots = 1
+	require.Equal(t, "has snapshots", pinnedBecause(g, nil))
 }
 
 func TestAGuestNeedsTheCPUFeaturesThatItUses(t *testing.T) {
@@ -99,9 +103,11 @@ func TestACommandStaysText(t *testing.T) {
 func FuzzParseStatus(f *testing.F) {
 	f.Add("137 oom_kill 1\r\n")
 	f.Add("0 \n")
+	f.Add("0 oom_kill 0\n99999999999\n4096\n")
 	f.Fuzz(func(t *testing.T, report string) {
-		if end := parseStatus([]byte(report)); end != nil {
+		if end := parseStatus([]byte(report), mebibyte); end != nil {
 			require.Equal(t, end.Status == 0, end.Outcome == cluster.OutcomeSucceeded)
+			require.LessOrEqual(t, end.Used.PeakMemoryBytes.Or(0), 1.0*mebibyte)
 		}
 	})
 }
@@ -130,4 +136,38 @@ func TestBadConfigurations(t *testing.T) {
 		_, err := New(config)
 		require.ErrorContains(t, err, cause)
 	}
+}
+
+func TestAHostThatServesStorageSaysSo(t *testing.T) {
+	for path, duty := range map[string]string{
+		"var/lib/nfs/etab":                "serves NFS",
+		"var/lib/ceph/osd/ceph-3/fsid":    "serves Ceph storage",
+		"var/lib/ceph/0a1b/osd.3/fsid":    "serves Ceph storage",
+		"var/lib/ceph/bootstrap-osd/keys": "",
+	} {
+		root := fstest.MapFS{"var/lib/nfs/etab": {}}
+		root[path] = &fstest.MapFile{Data: []byte("/srv\n")}
+		require.Equal(t, duty, storageDuty(root), path)
+	}
+}
+
+func TestOnlyAPredictedDiskHasAFloor(t *testing.T) {
+	order := &cluster.Start{Spec: cluster.Spec{DiskBytes: 16 * mebibyte}}
+	require.Equal(t, float64(8<<30), Image{}.freeDisk(order))
+	order.Request.Resources = cluster.Resources{cluster.Disk: 16 * mebibyte}
+	require.Equal(t, 16.0*mebibyte, Image{}.freeDisk(order))
+}
+
+func TestAResumeThatWasCutOffDoesNotCostTheDisk(t *testing.T) {
+	guests := t.TempDir()
+	for _, name := range []string{"snug-a-1", "snug-a-2", "snug-a-3"} {
+		require.NoError(t, os.Mkdir(filepath.Join(guests, name), 0o700))
+	}
+	dir, lost := filepath.Join(guests, "snug-a-3"), cluster.Attempt{Task: "a", Number: 2}
+	_, err := takeOverDisk(t.Context(), dir, lost)
+	require.ErrorContains(t, err, "is not in")
+	require.NoError(t, os.WriteFile(filepath.Join(guests, "snug-a-1", diskFile), nil, 0o600))
+	_, err = takeOverDisk(t.Context(), dir, lost)
+	require.NoError(t, err)
+	require.FileExists(t, filepath.Join(dir, diskFile))
 }

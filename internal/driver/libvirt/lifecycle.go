@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -90,17 +91,22 @@ func (d *Driver) create(ctx context.Context, client *virt.Libvirt, order cluster
 }
 
 // takeOverDisk moves an earlier attempt's disk into dir, where removing that attempt cannot reach it.
+// If that attempt was itself lost while it resumed, the disk is still with one before it.
 func takeOverDisk(ctx context.Context, dir string, earlier cluster.Attempt) (giveBack func() error, err error) {
 	nothing := func() error { return nil }
-	earlierDir := filepath.Join(filepath.Dir(dir), earlier.String())
-	if diskIsLocked(ctx, earlierDir) {
-		return nothing, fmt.Errorf("the disk of %s is still in use", earlier)
+	for holder := earlier; holder.Number > 0; holder.Number-- {
+		holderDir := filepath.Join(filepath.Dir(dir), holder.String())
+		if diskIsLocked(ctx, holderDir) {
+			return nothing, fmt.Errorf("the disk of %s is still in use", holder)
+		}
+		from, to := filepath.Join(holderDir, diskFile), filepath.Join(dir, diskFile)
+		if err := os.Rename(from, to); err == nil {
+			return func() error { return os.Rename(to, from) }, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nothing, fmt.Errorf("taking over the disk of %s: %w", holder, err)
+		}
 	}
-	from, to := filepath.Join(earlierDir, diskFile), filepath.Join(dir, diskFile)
-	if err := os.Rename(from, to); err != nil {
-		return nothing, fmt.Errorf("taking over the disk of %s: %w", earlier, err)
-	}
-	return func() error { return os.Rename(to, from) }, nil
+	return nothing, fmt.Errorf("the disk of %s is not in %s", earlier, filepath.Dir(dir))
 }
 
 // Stop implements [driver.Driver]. It asks the guest to shut down, and forces it off after the timeout.
@@ -161,7 +167,8 @@ func (g *guest) end() *driver.End {
 		return nil
 	}
 	report, _ := g.readFile(statusFile, 0, kibibyte)
-	if end := parseStatus(report); end != nil {
+	_, memory := g.size()
+	if end := parseStatus(report, memory); end != nil {
 		return end
 	}
 	switch {

@@ -39,6 +39,12 @@ func TestGuestsOnARealHost(t *testing.T) {
 		require.Equal(t, cluster.OutcomeSucceeded, end.Outcome)
 		require.Equal(t, []string{"0", "1000000000", "65536"}, strings.Fields(output))
 	})
+	t.Run("a container's short peak is caught, without its page cache", func(t *testing.T) {
+		order := startOrder("peak", cluster.KindLXC, "sh", "-c", "dd if=/dev/zero of=/file bs=1M count=60; dd if=/dev/zero of=/dev/null bs=40M count=1")
+		order.Spec.MemoryBytes = 256 * mebibyte
+		end, _ := finish(t, order)
+		require.InDelta(t, 40*mebibyte, end.Used.PeakMemoryBytes.Or(0), 10*mebibyte)
+	})
 	t.Run("a container runs out of memory", func(t *testing.T) {
 		end, _ := finish(t, startOrder("big", cluster.KindLXC, "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1"))
 		require.Equal(t, cluster.OutcomeOutOfMemory, end.Outcome)

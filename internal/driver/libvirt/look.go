@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 
@@ -39,6 +40,12 @@ func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.uri.Redacted(), err)
+	}
+	if isLocal(d.uri) {
+		view.Host.OnBecause = storageDuty(os.DirFS("/"))
+		view.Host.AlwaysOn = view.Host.OnBecause != ""
+	} else {
+		view.Host.Notes = append(view.Host.Notes, "libvirt does not show whether a host serves storage, and one that does cannot sleep")
 	}
 	// libvirt lists no Open vSwitch bridge, but the host has whatever is configured or in use.
 	if d.config.Bridge != "" {
@@ -111,7 +118,7 @@ func (d *Driver) sight(g *guest, host *hostFacts, gauges *gauges) driver.Sightin
 		return sighting
 	}
 	start := g.mark.Start
-	sighting.Start, vm.Attempt = &start, start.Attempt
+	sighting.Start, sighting.Past, vm.Attempt = &start, g.mark.Past, start.Attempt
 	vm.Demand = start.Spec.Demand().With(cluster.Resources{cluster.Memory: memory})
 	vm.SharedDisk = g.kind() == cluster.KindKVM && sharedRoot(g.mark.Dir, host.shared) != ""
 	if g.isOff() {

@@ -57,6 +57,18 @@ func (d *Driver) Migrate(ctx context.Context, order cluster.Migrate) error {
 	})
 }
 
+// KeepPast implements [driver.PastKeeper].
+func (d *Driver) KeepPast(ctx context.Context, attempt cluster.Attempt, past driver.Past) error {
+	return d.changeGuest(ctx, attempt, func(g *guest) error {
+		// libvirt takes no change during a move, which a repeated order finds under way.
+		if leaving, err := g.isLeaving(); leaving || err != nil {
+			return err
+		}
+		g.mark.Past = past
+		return g.saveMark()
+	})
+}
+
 // prepare looks at both hosts again, and returns what is left to do.
 func (d *Driver) prepare(ctx context.Context, client *virt.Libvirt, m *move) (perform func() error, err error) {
 	g, err := findGuest(client, m.Move.VM)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/stretchr/testify/require"
@@ -129,9 +130,12 @@ func TestAVMMovesBetweenRealHosts(t *testing.T) {
 		requireFailed(t, err, "stays on a")
 	})
 	t.Run("a move outlives its monitor, and a new one joins it", func(t *testing.T) {
+		past := driver.Past{StartedAt: time.Unix(1000, 0).UTC(), Used: cluster.Usage{CPUSeconds: cluster.Known(7)}}
+		require.NoError(t, a.KeepPast(t.Context(), attempt, past))
 		socket, kill := relay(t, a.host.URI)
 		first := slowly(t.Context(), t, a.with(t, func(c *libvirt.Config) { c.URI = "qemu+unix:///system?socket=" + socket }))
 		kill()
+		require.NoError(t, a.KeepPast(t.Context(), attempt, driver.Past{}), "it does not wait for the move")
 		second := make(chan error, 1)
 		go func() { second <- a.Migrate(t.Context(), there) }()
 		require.Len(t, a.view(t).VMs, 1)
@@ -141,6 +145,7 @@ func TestAVMMovesBetweenRealHosts(t *testing.T) {
 		require.NoError(t, a.Migrate(t.Context(), there), "a repeated order")
 		require.Empty(t, a.view(t).VMs)
 		require.Equal(t, 224.0*mebibyte, b.view(t).VMs[0].Start.Spec.MemoryBytes)
+		require.Equal(t, past, b.view(t).VMs[0].Past)
 		b.requireCounting(t, attempt)
 	})
 	disk := filepath.Join(b.config.Dir, name, "disk.qcow2")

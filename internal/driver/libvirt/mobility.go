@@ -30,6 +30,8 @@ func pinnedBecause(g *guest, shared []string) string {
 		return "is not running"
 	case len(devices.Hostdevs) > 0 || slices.ContainsFunc(devices.Interfaces, isPassedThrough):
 		return "has a passthrough device"
+	case g.snapshots > 0:
+		return "has snapshots"
 	case len(devices.Filesystems) > 0:
 		return "shares a directory with its host"
 	case len(devices.Shmems) > 0:

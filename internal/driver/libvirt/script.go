@@ -13,6 +13,7 @@ import (
 
 // These scripts run a task's command inside its guest, and report its exit
 // status, which libvirt does not, and the kernel's count of out-of-memory kills.
+// A container's adds its cgroup's highest and last charge of memory.
 const (
 	vmScript = `#!/bin/sh
 %s </dev/null >/dev/ttyS0 2>&1
@@ -26,9 +27,12 @@ trap 'kill $!; wait $!; exit' TERM
 %s </dev/null >/` + controlDir + `/` + outputFile + ` 2>&1 &
 wait $!
 status=$?
-version1=/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)/memory.oom_control
-version2=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory.events
-echo "$status $(grep -hs '^oom_kill ' "$version1" "$version2")" >/` + controlDir + `/` + statusFile + `
+version1=/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)/memory
+version2=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory
+{
+	echo "$status $(grep -hs '^oom_kill ' "$version1.oom_control" "$version2.events")"
+	cat "$version1.max_usage_in_bytes" "$version1.usage_in_bytes" "$version2.peak" "$version2.current" 2>/dev/null
+} >/` + controlDir + `/` + statusFile + `
 `
 )
 
@@ -49,17 +53,25 @@ func script(template string, request *cluster.Request) []byte {
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
-// parseStatus reads what a script reported. It is nil if the script did not get that far.
-func parseStatus(report []byte) *driver.End {
-	var status, kills int
-	if fields, _ := fmt.Sscanf(string(report), "%d oom_kill %d", &status, &kills); fields == 0 {
+// parseStatus reads what the script of a guest of that size reported. It is nil if the script did not get that far.
+func parseStatus(report []byte, memoryBytes float64) *driver.End {
+	result, charges, _ := strings.Cut(string(report), "\n")
+	end, kills := &driver.End{}, 0
+	if fields, _ := fmt.Sscanf(result, "%d oom_kill %d", &end.Status, &kills); fields == 0 {
 		return nil
 	}
-	switch {
-	case status == 0:
-		return &driver.End{Outcome: cluster.OutcomeSucceeded}
-	case kills > 0:
-		return &driver.End{Outcome: cluster.OutcomeOutOfMemory, Status: status, Detail: "its guest ran out of memory"}
+	// Page cache stays after the command, so what has gone is a peak of need, even one that fell between two readings.
+	var highest, last uint64
+	if _, err := fmt.Sscan(charges, &highest, &last); err == nil && highest > last {
+		end.Used.PeakMemoryBytes = cluster.Known(min(float64(highest-last), memoryBytes))
 	}
-	return &driver.End{Outcome: cluster.OutcomeFailed, Status: status, Detail: fmt.Sprintf("its command ended with status %d", status)}
+	switch {
+	case end.Status == 0:
+		end.Outcome = cluster.OutcomeSucceeded
+	case kills > 0:
+		end.Outcome, end.Detail = cluster.OutcomeOutOfMemory, "its guest ran out of memory"
+	default:
+		end.Outcome, end.Detail = cluster.OutcomeFailed, fmt.Sprintf("its command ended with status %d", end.Status)
+	}
+	return end
 }
