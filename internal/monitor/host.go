@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/driver"
 	"github.com/snugvm/snug/internal/probe"
 	"github.com/snugvm/snug/internal/probe/cgroup"
 )
@@ -25,7 +26,7 @@ func (m *Monitor) describeHost(ctx context.Context) (cluster.Host, error) {
 			host.Capacity[dimension] = min(host.Capacity[dimension], limit)
 		}
 	}
-	host.Reserve[cluster.Memory] = min(host.Capacity[cluster.Memory]/16, 4<<30)
+	host.Reserve[cluster.Memory] = driver.DefaultReserve(host.Capacity)[cluster.Memory]
 	// A capacity that the operator states is what may be used.
 	for dimension := range m.config.Capacity {
 		delete(host.Reserve, dimension)

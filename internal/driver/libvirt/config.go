@@ -82,8 +82,7 @@ func (i Image) kind() cluster.Kind {
 
 // fit raises a spec to what the image needs: an early prediction knows nothing of a guest's own system.
 func (i Image) fit(spec cluster.Spec) cluster.Spec {
-	least := map[cluster.Kind]float64{cluster.KindKVM: 512 * mebibyte, cluster.KindLXC: 32 * mebibyte}[i.kind()]
-	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(i.MinMemoryBytes), least))
+	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(i.MinMemoryBytes), i.kind().LeastMemoryBytes()))
 	return spec
 }
 

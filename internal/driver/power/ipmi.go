@@ -68,6 +68,10 @@ func newBMC(config IPMI, timeout time.Duration) (Switch, error) {
 	return b, nil
 }
 
+func (b *bmc) address() string {
+	return net.JoinHostPort(strings.ToLower(b.host), strconv.Itoa(b.port))
+}
+
 func (b *bmc) password() (string, error) {
 	content, err := os.ReadFile(b.PasswordFile)
 	if err != nil {

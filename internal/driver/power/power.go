@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
@@ -22,6 +24,8 @@ type Switch interface {
 	Fence(ctx context.Context) error
 	// IsOn reports whether the host has power.
 	IsOn(ctx context.Context) (bool, error)
+
+	address() string
 }
 
 // Config says how to reach one host's power: by IPMI or by WakeOnLAN.
@@ -44,6 +48,24 @@ func New(config Config) (Switch, error) {
 		return newBMC(*config.IPMI, timeout)
 	}
 	return newWaker(*config.WakeOnLAN, timeout)
+}
+
+// NewAll returns the switch of each host. It refuses two hosts with one switch, as after
+// a copied line: fencing one would cut the other's power, and confirm a host off that runs.
+func NewAll(configs map[string]Config) (map[string]Switch, error) {
+	switches, hostAt := make(map[string]Switch, len(configs)), map[string]string{}
+	for _, host := range slices.Sorted(maps.Keys(configs)) {
+		made, err := New(configs[host])
+		if err != nil {
+			return nil, fmt.Errorf("the power switch of %s: %w", host, err)
+		}
+		address := made.address()
+		if other, taken := hostAt[address]; taken {
+			return nil, fmt.Errorf("%s and %s have the same power switch, %s", other, host, address)
+		}
+		switches[host], hostAt[address] = made, host
+	}
+	return switches, nil
 }
 
 // Do carries out a power action.

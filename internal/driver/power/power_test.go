@@ -101,3 +101,16 @@ func TestBadConfigurations(t *testing.T) {
 		require.ErrorContains(t, err, cause)
 	}
 }
+
+func TestTwoHostsCannotShareASwitch(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "password")
+	require.NoError(t, os.WriteFile(file, []byte("secret"), 0o600))
+	at := func(address string) power.Config {
+		return power.Config{IPMI: &power.IPMI{Address: address, User: "snug", PasswordFile: file}}
+	}
+	_, err := power.NewAll(map[string]power.Config{"a": at("bmc.invalid"), "b": at("BMC.invalid:623")})
+	require.ErrorContains(t, err, "a and b have the same power switch")
+	switches, err := power.NewAll(map[string]power.Config{"a": at("bmc.invalid"), "b": at("bmc.invalid:624")})
+	require.NoError(t, err)
+	require.Len(t, switches, 2)
+}

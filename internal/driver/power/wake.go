@@ -27,7 +27,7 @@ type WakeOnLAN struct {
 
 type waker struct {
 	WakeOnLAN
-	packet  []byte
+	mac     net.HardwareAddr
 	timeout time.Duration
 }
 
@@ -39,16 +39,19 @@ func newWaker(config WakeOnLAN, timeout time.Duration) (Switch, error) {
 	if _, err := netip.ParseAddrPort(config.Broadcast); err != nil {
 		return nil, fmt.Errorf("wake_on_lan: broadcast must be an address and port, as in 192.0.2.255:9, but is %q", config.Broadcast)
 	}
-	return &waker{config, append(bytes.Repeat([]byte{0xff}, 6), bytes.Repeat(mac, 16)...), timeout}, nil
+	return &waker{config, mac, timeout}, nil
 }
 
+func (w *waker) address() string { return w.mac.String() }
+
 func (w *waker) On(ctx context.Context) error {
+	packet := append(bytes.Repeat([]byte{0xff}, 6), bytes.Repeat(w.mac, 16)...)
 	for range wakePackets {
 		connection, err := new(net.Dialer).DialContext(ctx, "udp", w.Broadcast)
 		if err != nil {
 			return err
 		}
-		_, err = connection.Write(w.packet)
+		_, err = connection.Write(packet)
 		if err := errors.Join(err, connection.Close()); err != nil {
 			return err
 		}

@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format"
 )
 
 // TokenVariable is the environment variable that holds the token if no file does.
@@ -68,7 +69,7 @@ type Image struct {
 	// Storage receives a full copy. Without it the clone is linked to its template.
 	Storage string `json:"storage,omitempty"`
 	// MinMemoryBytes is the least that its system boots in; default 512 MiB for a VM and 32 MiB for a container.
-	MinMemoryBytes float64 `json:"min_memory_bytes,omitempty"`
+	MinMemoryBytes format.Size `json:"min_memory,omitempty"`
 }
 
 // The IDs that Proxmox allows.

@@ -121,6 +121,8 @@ type mark struct {
 	UUID  string        `json:"uuid,omitempty"`
 	Start cluster.Start `json:"start"`
 	Stage stage         `json:"stage,omitempty"`
+	// StartedAt tells a guest that went down with its node from one that shut down.
+	StartedAt time.Time `json:"started_at,omitzero"`
 }
 
 // stage says why a guest that is off is so.

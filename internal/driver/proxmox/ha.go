@@ -20,7 +20,7 @@ type haRule struct {
 	Name     string `json:"rule"`
 	Services text   `json:"resources"`
 	Disabled number `json:"disable"`
-	// Affinity is positive or negative in a rule between guests.
+	// Affinity is positive or negative. A negative rule on nodes lists those to keep off.
 	Affinity string `json:"affinity"`
 	// Nodes are those of a rule on nodes, each with an optional priority after a colon.
 	Nodes  text   `json:"nodes"`
@@ -97,14 +97,23 @@ func (d *Driver) readGroups(ctx context.Context) (rules []haRule, err error) {
 	return rules, nil
 }
 
-// priorities returns that of each node in the rule.
-func (r *haRule) priorities() map[string]int {
+// priorities returns that of each of the nodes that the rule favours.
+func (r *haRule) priorities(nodes map[string]*node) map[string]int {
 	priorities := map[string]int{}
 	for _, entry := range r.Nodes.list() {
 		name, priority, _ := strings.Cut(entry, ":")
 		priorities[name], _ = strconv.Atoi(priority)
 	}
-	return priorities
+	if r.Affinity != "negative" {
+		return priorities
+	}
+	others := map[string]int{}
+	for name := range nodes {
+		if _, listed := priorities[name]; !listed {
+			others[name] = 0
+		}
+	}
+	return others
 }
 
 // obeyHA keeps the guest from moves that the HA manager would refuse, undo or add to.
@@ -129,7 +138,7 @@ func (m *mobility) obeyHA() {
 }
 
 func (m *mobility) obeyNodeRule(rule *haRule) {
-	priorities, highest := rule.priorities(), 0
+	priorities, highest := rule.priorities(m.nodes), 0
 	var favourites []string
 	for name, priority := range priorities {
 		if n := m.nodes[name]; n == nil || !n.online || priority < highest {

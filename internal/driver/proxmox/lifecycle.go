@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/driver"
@@ -55,14 +56,15 @@ func (d *Driver) mayBeOurs(g *guest) bool {
 	return g.settings == nil && g.id() >= d.config.FirstID && g.id()-d.config.FirstID < d.config.IDs
 }
 
-// size returns the settings that give the guest the spec.
-func (d *Driver) size(g *guest, spec cluster.Spec) url.Values {
-	least := map[string]float64{qemu: 512 * mebibyte, lxc: 32 * mebibyte}[g.Type]
-	memory := max(spec.MemoryBytes, cmp.Or(d.config.Images[g.mark.Start.Request.Image].MinMemoryBytes, least))
+// size returns the settings that give the guest the spec, raised to what its image needs, and the mark that says so.
+func (d *Driver) size(g *guest, spec cluster.Spec) (url.Values, mark) {
+	m := *g.mark
+	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(d.config.Images[m.Start.Request.Image].MinMemoryBytes), g.kind().LeastMemoryBytes()))
+	m.Start.Spec = spec
 	return url.Values{
 		"cores":  {strconv.Itoa(max(int(math.Ceil(spec.CPU)), 1))},
-		"memory": {strconv.Itoa(int(math.Ceil(memory / mebibyte)))},
-	}
+		"memory": {strconv.Itoa(int(math.Ceil(spec.MemoryBytes / mebibyte)))},
+	}, m
 }
 
 // set changes settings and the mark, unless someone else has changed the guest since it was read.
@@ -83,7 +85,9 @@ func (d *Driver) reach(ctx context.Context, g *guest, stage stage) error {
 		return nil
 	}
 	m := *g.mark
-	m.Stage = stage
+	if m.Stage = stage; stage == stageStarted {
+		m.StartedAt = time.Now()
+	}
 	return d.set(ctx, g, url.Values{}, m)
 }
 
@@ -124,9 +128,8 @@ func (d *Driver) Remove(ctx context.Context, attempt cluster.Attempt) error {
 // Resize implements [driver.Resizer]. A change that would wait for a restart is taken back.
 func (d *Driver) Resize(ctx context.Context, order cluster.Resize) error {
 	return d.actOn(ctx, order.Attempt, func(g *guest) error {
-		wanted, before := d.size(g, order.Spec), *g.mark
-		after := before
-		after.Start.Spec = order.Spec
+		before := *g.mark
+		wanted, after := d.size(g, order.Spec)
 		if err := d.set(ctx, g, maps.Clone(wanted), after); err != nil {
 			return err
 		}

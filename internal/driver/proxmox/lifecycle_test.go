@@ -30,7 +30,7 @@ func (r *rig) live(kind cluster.Kind) {
 	require.Equal(t, "pve2", seen.VM.Host)
 	require.Equal(t, cluster.Resources{cluster.CPU: 2, cluster.Memory: 2 * pve.GiB}, seen.VM.Demand)
 	require.Equal(t, order.Request.Name, seen.Start.Request.Name)
-	require.Contains(t, g.Settings["scsi0"]+g.Settings["rootfs"], "size=10240M")
+	require.Contains(t, g.Settings["scsi0"]+g.Settings["rootfs"], map[cluster.Kind]string{cluster.KindKVM: "size=18432M", cluster.KindLXC: "size=14336M"}[kind])
 
 	err := r.Resize(ctx, cluster.Resize{Attempt: order.Attempt, Spec: cluster.Spec{CPU: 2, MemoryBytes: 3 * pve.GiB}})
 	if kind == cluster.KindKVM {
@@ -71,6 +71,23 @@ func TestAStaleListEndsNoGuest(t *testing.T) {
 	r.With(func(c *pve.Cluster) { c.Lagging, g.Running = true, true })
 	r.open(r.config)
 	require.Nil(t, r.sighting("snug-a-1").End)
+}
+
+func TestAGuestThatWentDownWithItsNodeHasNotSucceeded(t *testing.T) {
+	r := newRig(t)
+	require.NoError(t, r.Start(t.Context(), start("a", cluster.KindKVM)))
+	g := r.clones()[0]
+	r.With(func(c *pve.Cluster) { g.Running, c.Node("pve2").Uptime = false, 0 })
+	require.Equal(t, cluster.OutcomeLost, r.sighting("snug-a-1").End.Outcome)
+}
+
+func TestAGuestThatIsRaisedToItsImageSaysSo(t *testing.T) {
+	r := newRig(t, func(_ *pve.Cluster, config *Config) {
+		config.Images["kvm"] = Image{Templates: []int{9000}, MinMemoryBytes: 3 * pve.GiB}
+	})
+	require.NoError(t, r.Start(t.Context(), start("a", cluster.KindKVM)))
+	require.Equal(t, "3072", r.clones()[0].Settings["memory"])
+	require.EqualValues(t, 3*pve.GiB, r.sighting("snug-a-1").Start.Spec.MemoryBytes)
 }
 
 func TestALostReplyIsSettledByLooking(t *testing.T) {

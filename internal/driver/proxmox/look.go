@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -32,7 +33,7 @@ func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
 		if g.Template.isSet() || view.Host.State == cluster.HostLost {
 			continue
 		}
-		g, end, err := d.confirm(ctx, g)
+		g, end, err := d.confirm(ctx, g, s.nodes[g.Node])
 		if err != nil || g.settings == nil {
 			view.Partial = true
 		}
@@ -57,6 +58,9 @@ func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
 	rules := s.rules(running)
 	for name, view := range viewOf {
 		view.Rules, view.Host.Features = rules[name], sortedSet(view.Host.Features)
+		if slices.ContainsFunc(view.VMs, func(seen driver.Sighting) bool { return seen.VM.Kind == cluster.KindLXC }) {
+			view.Host.Notes = append(view.Host.Notes, "Proxmox leaves shared memory, such as a database's buffers, out of a container's use, so add that before you shrink one")
+		}
 		if stopped[name] > 0 {
 			view.Host.Notes = append(view.Host.Notes, "no room is kept for its stopped guests, which cannot start while it is off")
 		}
@@ -115,7 +119,7 @@ func (d *Driver) ownDuty(s *survey, n *node) string {
 }
 
 // confirm returns the guest as it truly is, where the list is too old to go by, and its end if it is snug's and has ended.
-func (d *Driver) confirm(ctx context.Context, g *guest) (*guest, *driver.End, error) {
+func (d *Driver) confirm(ctx context.Context, g *guest, n *node) (*guest, *driver.End, error) {
 	switch {
 	case g.Status != "unknown" && (g.mark == nil || !g.isStopped()):
 		return g, nil, nil
@@ -128,7 +132,7 @@ func (d *Driver) confirm(ctx context.Context, g *guest) (*guest, *driver.End, er
 	}
 	defer d.claims.Delete(g.name())
 	if ended, known := d.ended.Load(g.id()); known && ended == g.readAt {
-		return g, g.end(), nil
+		return g, g.end(n), nil
 	}
 	now, err := d.reread(ctx, g)
 	if err != nil || now.mark == nil || !now.isStopped() || now.lock() != "" || now.isManaged() && now.HAState != "stopped" {
@@ -137,14 +141,17 @@ func (d *Driver) confirm(ctx context.Context, g *guest) (*guest, *driver.End, er
 	if g.isStopped() && now.mark.Stage == g.mark.Stage {
 		d.ended.Store(g.id(), g.readAt)
 	}
-	return now, now.end(), nil
+	return now, now.end(n), nil
 }
 
-func (g *guest) end() *driver.End {
+func (g *guest) end(n *node) *driver.End {
 	switch g.mark.Stage {
 	case stageStopped:
 		return &driver.End{}
 	case stageStarted:
+		if time.Since(g.mark.StartedAt).Seconds() > n.Uptime.Or(math.Inf(1)) {
+			return &driver.End{Outcome: cluster.OutcomeLost, Detail: "its node has restarted"}
+		}
 		return &driver.End{Outcome: cluster.OutcomeSucceeded, Detail: "it was shut down"}
 	}
 	return &driver.End{Outcome: cluster.OutcomeFailed, Status: driver.StatusCannotStart, Detail: "its start was cut off"}

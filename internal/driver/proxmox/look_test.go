@@ -44,6 +44,7 @@ func TestWhatKeepsAGuestFromMoving(t *testing.T) {
 		"maintenance": {[]setUp{second(func(n *pve.Node) { n.Maintenance = true })}, "not up", false},
 		"full":        {[]setUp{func(c *pve.Cluster, _ *Config) { c.AddVM(101, "pve2", 1, 126) }}, "free memory", false},
 		"HA strict":   {[]setUp{onNodes("pve1,pve3", 1)}, "HA rule r", false},
+		"HA negative": {[]setUp{managed(pve.Object{"rule": "r", "resources": "vm:100", "nodes": "pve2", "affinity": "negative"})}, "HA rule r", false},
 		"HA failback": {[]setUp{onNodes("pve1:2,pve2:1", 0)}, "keeps it on this node", true},
 		"HA together": {[]setUp{managed(pve.Object{"rule": "r", "resources": "vm:100,vm:101", "affinity": "positive"})}, "other guests", true},
 		"HA balances": {[]setUp{managed(), func(c *pve.Cluster, _ *Config) { c.Options["crs"] = pve.Object{"ha-auto-rebalance": 1} }}, "balances", true},
@@ -79,9 +80,10 @@ func TestWhatKeepsANodeOn(t *testing.T) {
 		change func(*pve.Cluster)
 		on     []string
 	}{
-		"nothing":     {func(*pve.Cluster) {}, nil},
-		"Ceph":        {func(c *pve.Cluster) { c.Storages, c.Ceph = ceph, pve.Object{"osd": []pve.Object{{"hostname": "pve2"}}} }, []string{"pve2"}},
-		"silent Ceph": {func(c *pve.Cluster) { c.Storages = ceph }, []string{"pve2", "pve3"}},
+		"nothing":         {func(*pve.Cluster) {}, nil},
+		"Ceph":            {func(c *pve.Cluster) { c.Storages, c.Ceph = ceph, pve.Object{"osd": []pve.Object{{"hostname": "pve2"}}} }, []string{"pve2"}},
+		"Ceph for others": {func(c *pve.Cluster) { c.Ceph = pve.Object{"osd": []pve.Object{{"hostname": "pve3"}}} }, []string{"pve3"}},
+		"silent Ceph":     {func(c *pve.Cluster) { c.Storages = ceph }, []string{"pve2", "pve3"}},
 		"external Ceph": {func(c *pve.Cluster) {
 			c.Storages = []pve.Object{{"storage": "a", "type": "rbd", "monhost": "192.0.2.99"}}
 		}, nil},

@@ -95,7 +95,7 @@ func (d *Driver) readVotes(ctx context.Context, s *site) error {
 }
 
 func (d *Driver) readStorage(ctx context.Context, s *site) error {
-	if err := d.api.get(ctx, "/storage", nil, &s.storages); err != nil || !slices.ContainsFunc(s.storages, storage.isOwnCeph) {
+	if err := d.api.get(ctx, "/storage", nil, &s.storages); err != nil {
 		return err
 	}
 	type daemon struct {
@@ -107,7 +107,7 @@ func (d *Driver) readStorage(ctx context.Context, s *site) error {
 		Managers map[string]daemon `json:"mgr"`
 		Metadata map[string]daemon `json:"mds"`
 	}
-	// Without an answer every node is taken to serve it.
+	// It is asked even if no storage seems to use it. Without an answer, one that does keeps every node on.
 	if d.api.get(ctx, "/cluster/ceph/metadata", nil, &ceph) == nil && len(ceph.Disks) > 0 {
 		for _, daemons := range []map[string]daemon{ceph.Monitors, ceph.Managers, ceph.Metadata} {
 			ceph.Disks = slices.AppendSeq(ceph.Disks, maps.Values(daemons))
@@ -140,10 +140,14 @@ func shortName(host string) string {
 	return name
 }
 
+const servesCeph = "serves Ceph storage"
+
 // duty returns the storage or the vote that a node must stay on for, if any.
 func (s *survey) duty(n *node) string {
 	isStranger := func(host string) bool { return s.nodes[host] == nil }
-	mayRunCeph := len(s.cephHosts) == 0 || slices.Contains(s.cephHosts, n.Node) || slices.ContainsFunc(s.cephHosts, isStranger)
+	if slices.Contains(s.cephHosts, n.Node) || slices.ContainsFunc(s.cephHosts, isStranger) {
+		return servesCeph
+	}
 	for _, store := range s.storages {
 		server := cmp.Or(store.Server, store.Portal)
 		if host, _, err := net.SplitHostPort(server); err == nil {
@@ -151,8 +155,8 @@ func (s *survey) duty(n *node) string {
 		}
 		switch {
 		case store.Disabled.isSet():
-		case store.isOwnCeph() && mayRunCeph:
-			return "serves Ceph storage"
+		case store.isOwnCeph() && len(s.cephHosts) == 0:
+			return servesCeph
 		case server != "" && (server == n.address || shortName(server) == n.Node):
 			return "serves the storage " + store.Name
 		}

@@ -38,7 +38,7 @@ func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 		if err != nil || g.mark.Stage != stageCloned || !g.isStopped() {
 			return err
 		}
-		if err := d.configure(ctx, g, order); err != nil {
+		if err := d.configure(ctx, g, s.template(d.config.Images[order.Request.Image], order.Host), order); err != nil {
 			return certain(err)
 		}
 		return d.boot(ctx, g)
@@ -147,8 +147,8 @@ func (d *Driver) cloneAs(ctx context.Context, template *guest, id int, order clu
 	return g, nil
 }
 
-func (d *Driver) configure(ctx context.Context, g *guest, order cluster.Start) error {
-	settings, m := d.size(g, order.Spec), *g.mark
+func (d *Driver) configure(ctx context.Context, g, template *guest, order cluster.Start) error {
+	settings, m := d.size(g, order.Spec)
 	m.UUID = g.uuid()
 	// A template's own flags would keep the clone from being deleted, or start it again after its end.
 	settings.Set("protection", "0")
@@ -169,11 +169,13 @@ func (d *Driver) configure(ctx context.Context, g *guest, order cluster.Start) e
 	if err := d.set(ctx, g, settings, m); err != nil {
 		return err
 	}
+	// The spec is what the task writes, which comes on top of the template's system. A disk without a size has no limit.
 	disk := g.bootDisk()
-	if disk == "" || order.Spec.DiskBytes <= diskBytes(g.settings[disk]) {
+	base := diskBytes(cmp.Or(template, g).settings[disk])
+	if base == 0 || base+order.Spec.DiskBytes <= diskBytes(g.settings[disk]) {
 		return nil
 	}
-	size := fmt.Sprintf("%.0fM", math.Ceil(order.Spec.DiskBytes/mebibyte))
+	size := fmt.Sprintf("%.0fM", math.Ceil((base+order.Spec.DiskBytes)/mebibyte))
 	return d.change(ctx, g, http.MethodPut, "/resize", url.Values{"disk": {disk}, "size": {size}})
 }
 

@@ -49,6 +49,7 @@ type Node struct {
 	Votes                int
 	Offline, Maintenance bool
 	LocalFreeBytes       int64
+	Uptime               int64
 }
 
 // New returns a cluster of empty nodes, pve1 and so on, with 32 cores and 128 GiB each.
@@ -56,7 +57,7 @@ func New(nodes int) *Cluster {
 	c := &Cluster{Guests: map[int]*Guest{}, Faults: map[string][]Fault{}, Options: Object{}, QDevice: Object{}, tasks: map[string]*task{}}
 	for i := range nodes {
 		c.Nodes = append(c.Nodes, &Node{
-			Name: "pve" + strconv.Itoa(i+1), Cores: 32, Memory: 128 * GiB, Version: "9.1.4", Votes: 1, LocalFreeBytes: 500 * GiB,
+			Name: "pve" + strconv.Itoa(i+1), Cores: 32, Memory: 128 * GiB, Version: "9.1.4", Votes: 1, LocalFreeBytes: 500 * GiB, Uptime: 86400,
 			Flags: "fpu vmx sse4_2 popcnt aes avx2 bmi2 fma movbe", Bridges: []string{"vmbr0"},
 		})
 	}
@@ -213,7 +214,7 @@ func (c *Cluster) resources() any {
 			continue
 		}
 		list = append(list,
-			Object{"id": "node/" + n.Name, "type": "node", "node": n.Name, "status": "online", "level": "", "uptime": 86400,
+			Object{"id": "node/" + n.Name, "type": "node", "node": n.Name, "status": "online", "level": "", "uptime": n.Uptime,
 				"cpu": 0.1, "maxcpu": n.Cores, "mem": held[n.Name], "maxmem": n.Memory},
 			Object{"id": "sdn/" + n.Name + "/localnetwork", "type": "sdn", "node": n.Name, "sdn": "localnetwork", "status": "ok"})
 		for _, name := range []string{"local-lvm", "nas"} {
