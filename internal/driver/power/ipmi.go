@@ -45,7 +45,7 @@ type bmc struct {
 	timeout time.Duration
 }
 
-func newBMC(config IPMI, timeout time.Duration) (Switch, error) {
+func newBMC(config IPMI, timeout time.Duration) (addressed, error) {
 	host, port, err := net.SplitHostPort(config.Address)
 	if err != nil {
 		host, port = strings.Trim(config.Address, "[]"), ipmiPort

@@ -24,8 +24,6 @@ type Switch interface {
 	Fence(ctx context.Context) error
 	// IsOn reports whether the host has power.
 	IsOn(ctx context.Context) (bool, error)
-
-	address() string
 }
 
 // Config says how to reach one host's power: by IPMI or by WakeOnLAN.
@@ -37,7 +35,15 @@ type Config struct {
 }
 
 // New checks the configuration, and sends nothing.
-func New(config Config) (Switch, error) {
+func New(config Config) (Switch, error) { return newSwitch(config) }
+
+// addressed is a switch that can say which it is.
+type addressed interface {
+	Switch
+	address() string
+}
+
+func newSwitch(config Config) (addressed, error) {
 	timeout := cmp.Or(config.Timeout.Duration(), 5*time.Minute)
 	switch {
 	case timeout < 0:
@@ -55,7 +61,7 @@ func New(config Config) (Switch, error) {
 func NewAll(configs map[string]Config) (map[string]Switch, error) {
 	switches, hostAt := make(map[string]Switch, len(configs)), map[string]string{}
 	for _, host := range slices.Sorted(maps.Keys(configs)) {
-		made, err := New(configs[host])
+		made, err := newSwitch(configs[host])
 		if err != nil {
 			return nil, fmt.Errorf("the power switch of %s: %w", host, err)
 		}

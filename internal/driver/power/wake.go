@@ -31,7 +31,7 @@ type waker struct {
 	timeout time.Duration
 }
 
-func newWaker(config WakeOnLAN, timeout time.Duration) (Switch, error) {
+func newWaker(config WakeOnLAN, timeout time.Duration) (addressed, error) {
 	mac, err := net.ParseMAC(config.MAC)
 	if err != nil || len(mac) != 6 {
 		return nil, fmt.Errorf("wake_on_lan: %q is not an Ethernet address", config.MAC)
