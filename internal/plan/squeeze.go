@@ -150,7 +150,7 @@ func (s *squeeze) fittingCharge(homeless []int) float64 {
 		floats.Sub(room, s.least.row(vm))
 	}
 	floats.Mul(room, s.perUnit)
-	return min(0.4+3*max(floats.Min(room), 0)/float64(max(len(s.open), 1)), 2)
+	return min(0.15+4*max(floats.Min(room), 0)/float64(max(len(s.open), 1)), 2)
 }
 
 // findHopeless notes the waiting VMs that no host could take even if it were empty.
