@@ -116,6 +116,8 @@ func TestWebPages(t *testing.T) {
 	operator.shows("/submit?image=sort-logs&param.input_bytes=3GB", "<td>large</td>", "<td>small</td>", "at once")
 	operator.shows("/submit?image=sort-logs&param.input_bytes=much", "No prediction: input_bytes")
 	operator.shows("/submit?image=sort-logs&cores=1000", "No prediction")
+	require.Regexp(t, "was retrained|model stays", operator.post("/model/train", "category=big-data&image=sort-logs").body)
+	require.Contains(t, operator.post("/model/rollback", "category=cache").body, "notice bad")
 	require.Contains(t, operator.post("/plan/pause", "on=true").body, "Resume")
 	require.Contains(t, operator.post("/drain", "on=true&host=nowhere&next=/plan").body, "There is no host")
 	require.Contains(t, operator.post("/drain", "on=true&host=sim-01&next=/hosts/sim-01").body, "Stop draining")
@@ -145,6 +147,7 @@ func TestWebPages(t *testing.T) {
 	require.Equal(t, http.StatusMisdirectedRequest, owner.do(http.MethodGet, "/", "", func(r *http.Request) { r.Host = "snug.example.org" }).status)
 	require.Equal(t, http.StatusUnauthorized, owner.get(api.Prefix+"/me").status, "a session is no token")
 	owner.shows(task.path, "Cancel task")
+	require.Contains(t, owner.post(task.path+"/cancel", "").body, "was cancelled")
 
 	site.operator.snug("token", "revoke", ownersToken.ID)
 	require.Equal(t, "/signin", owner.get("/tasks").path)

@@ -141,13 +141,13 @@ func (p Plot) readings(x axis) (readings []reading) {
 	const columns = 25
 	for column := range columns {
 		at := x.low + (float64(column)+0.5)/columns*(x.high-x.low)
-		text := p.X.Format(at)
+		lines := []string{p.X.Format(at)}
 		for _, series := range p.Series {
 			if next := slices.IndexFunc(series.Points, func(point Point) bool { return point.X >= at }); next >= 0 {
-				text += "\n" + series.Name + ": " + p.Y.Format(series.Points[next].Y)
+				lines = append(lines, series.Name+": "+p.Y.Format(series.Points[next].Y))
 			}
 		}
-		readings = append(readings, reading{float64(column) * 100 / columns, 100 / columns, text})
+		readings = append(readings, reading{float64(column) * 100 / columns, 100 / columns, strings.Join(lines, "\n")})
 	}
 	return readings
 }
