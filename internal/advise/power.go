@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// standbyWatts is what a host still draws while it is off, for its BMC and its power supplies.
-	standbyWatts = 15
 	hoursPerYear = 365 * 24
 	// fewestReadings is a day's.
 	fewestReadings = 48
@@ -58,7 +56,7 @@ func (a *adviser) saving(report *Report) Saving {
 			return host.Power.Watts(busy[host.Name] / max(host.Capacity[cluster.CPU], 1))
 		}
 		if row := &report.Hosts[i]; row.Sleeps {
-			saved, most = saved+watts(before)-standbyWatts, most+row.IdleWatts-standbyWatts
+			saved, most = saved+watts(before)-cluster.StandbyWatts, most+row.IdleWatts-cluster.StandbyWatts
 			saving.Hosts = append(saving.Hosts, host.Name)
 			saving.WattsFrom = trust[max(slices.Index(trust, saving.WattsFrom), slices.Index(trust, row.WattsFrom))]
 		} else if isOn(&host) {

@@ -15,8 +15,6 @@ const (
 	bootPatience = 3
 	// stuckRest is how long a host that would not shut down is left on.
 	stuckRest = time.Hour
-	// standbyWatts is what a host is taken to draw while it is off, for its BMC and its power supplies.
-	standbyWatts = 15
 )
 
 // WakeTest is how a host's last trial of being switched off and on went. It is empty before the first.
@@ -55,7 +53,7 @@ type Savings struct {
 func (s *Savings) addSleep(h *host, now time.Time) {
 	if h.Off && h.Policy.Switching == "" && h.Policy.WakeTest != WakeTestRunning {
 		hours := now.Sub(h.Policy.Switched).Hours()
-		s.HostHours, s.KWh = s.HostHours+hours, s.KWh+hours*max(h.Policy.IdleWatts-standbyWatts, 0)/1000
+		s.HostHours, s.KWh = s.HostHours+hours, s.KWh+hours*max(h.Policy.IdleWatts-cluster.StandbyWatts, 0)/1000
 	}
 }
 

@@ -50,6 +50,23 @@ func TestAMovedVMIsAdoptedAndEndsOnce(t *testing.T) {
 	}
 }
 
+func TestAStopThatTrailsAMoveEndsNothing(t *testing.T) {
+	r, here, there := newRig(t), newHypervisor(), newHypervisor()
+	here.target = there
+	one := r.monitor("one", r.config(), here)
+	r.monitor("two", r.config(), there)
+	attempt := r.run("one", guest("a", "one"))
+	r.move("one", attempt, "u", "one", "two")
+	require.NoError(t, one.await(t.Context(), func() bool { return len(one.attempts) == 0 }))
+	ask(r, bus.Stop, "one", cluster.Stop{Attempt: attempt, Host: "one"})
+	r.flush(one)
+	require.Empty(t, r.placerExits.take(), "the guest runs on")
+
+	r.awaitVMs("two", attempt.String())
+	ask(r, bus.Stop, "two", cluster.Stop{Attempt: attempt, Host: "two"})
+	require.Equal(t, "two", r.placerExits.next(t, anything).Host.Name)
+}
+
 func TestAMoveThatCannotBeMadeChangesNothing(t *testing.T) {
 	r, h := newRig(t), newHypervisor()
 	h.moveResult = errors.New("the CPUs differ")

@@ -148,8 +148,8 @@ func (m *Monitor) stop(order cluster.Stop) error {
 		return err
 	case known != nil && known.Exit != nil:
 		return m.repeatExit(a, known)
-	case a != nil && !a.ClosedAt.IsZero():
-		return nil // it has just moved away, and the order will be repeated
+	case known != nil && !known.ClosedAt.IsZero():
+		return nil // it has moved away and runs on, so the order will be repeated to its new host
 	}
 	outcome := cmp.Or(order.Outcome, cluster.OutcomeCancelled)
 	if a == nil {

@@ -2,7 +2,6 @@ package placer
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -16,12 +15,9 @@ var errNoSwitch = errors.New("no power switch is configured for it under placer.
 
 // preparePower checks the switches, and tells the controller which host it must not switch off under itself.
 func (p *Placer) preparePower() error {
-	p.switches = make(map[string]power.Switch, len(p.config.Power))
-	for host, config := range p.config.Power {
-		var err error
-		if p.switches[host], err = power.New(config); err != nil {
-			return fmt.Errorf("the power switch of %s: %w", host, err)
-		}
+	var err error
+	if p.switches, err = power.NewAll(p.config.Power); err != nil {
+		return err
 	}
 	name, err := os.Hostname()
 	short, _, _ := strings.Cut(name, ".")
