@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format/chart"
 	"github.com/snugvm/snug/internal/sim"
 	"github.com/snugvm/snug/internal/web"
-	"github.com/snugvm/snug/internal/web/chart"
 )
 
 func addHTMLFlag(command *cobra.Command) {

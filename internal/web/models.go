@@ -9,7 +9,7 @@ import (
 
 	"github.com/snugvm/snug/internal/api"
 	"github.com/snugvm/snug/internal/cluster"
-	"github.com/snugvm/snug/internal/web/chart"
+	"github.com/snugvm/snug/internal/format/chart"
 )
 
 type modelsView struct {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/snugvm/snug/internal/advise"
 	"github.com/snugvm/snug/internal/cluster"
+	"github.com/snugvm/snug/internal/format/chart"
 	"github.com/snugvm/snug/internal/format/clusterfile"
 	"github.com/snugvm/snug/internal/plan"
 	"github.com/snugvm/snug/internal/predict/backtest"
 	"github.com/snugvm/snug/internal/sim"
-	"github.com/snugvm/snug/internal/web/chart"
 )
 
 // mostReportRows bounds each table of a report.
