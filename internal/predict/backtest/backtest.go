@@ -5,6 +5,7 @@ package backtest
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/predict"
@@ -42,8 +43,8 @@ type Prediction struct {
 
 // Replay predicts the runs in order. Models are refitted by the agent's rule, [predict.Predictor.Due].
 func Replay(ctx context.Context, runs []cluster.Run, options Options) (*Result, error) {
-	r := replay{predictor: predict.New(options.Predictor), images: map[string]*image{}}
-	if err := r.reveal(ctx, options.History); err != nil {
+	r := replay{predictor: predict.New(options.Predictor), images: map[string]*image{}, seen: map[string]bool{}}
+	if err := r.reveal(ctx, slices.DeleteFunc(slices.Clone(options.History), r.repeats)); err != nil {
 		return nil, err
 	}
 	result := &Result{Runs: make([]Prediction, len(runs))}
@@ -54,9 +55,11 @@ func Replay(ctx context.Context, runs []cluster.Run, options Options) (*Result, 
 		}
 		result.Runs[i] = prediction
 		image := r.image(run.Image)
-		r.score(image, &run, prediction)
-		if options.Batch > 0 {
-			image.waiting = append(image.waiting, run)
+		if !r.repeats(run) {
+			r.score(image, &run, prediction)
+			if options.Batch > 0 {
+				image.waiting = append(image.waiting, run)
+			}
 		}
 		if image.revealed < predict.MinRuns || len(image.waiting) >= options.Batch {
 			if err := r.reveal(ctx, image.waiting); err != nil {
@@ -76,6 +79,15 @@ type replay struct {
 	predictor *predict.Predictor
 	images    map[string]*image
 	tallies   []*tally // in the order of the images' first runs
+	seen      map[string]bool
+}
+
+// repeats notes a run, and reports whether it came before. The agent would store it
+// once, and to judge it again would be to predict an outcome that is already known.
+func (r *replay) repeats(run cluster.Run) bool {
+	repeated := r.seen[run.ID]
+	r.seen[run.ID] = run.ID != ""
+	return repeated
 }
 
 type image struct {
@@ -103,7 +115,10 @@ func (r *replay) predict(run *cluster.Run) (Prediction, error) {
 func (r *replay) reveal(ctx context.Context, runs []cluster.Run) error {
 	for _, run := range runs {
 		// Each quantity has nets of its own, so leaving out those that are not reported changes no answer.
-		run.Used.DiskWriteBytes, run.Used.NetworkBytes = cluster.Maybe{}, cluster.Maybe{}
+		// A run without a peak keeps them, so that it is counted as the agent counts it.
+		if run.Used.PeakMemoryBytes.Or(0) > 0 {
+			run.Used.DiskWriteBytes, run.Used.NetworkBytes = cluster.Maybe{}, cluster.Maybe{}
+		}
 		r.predictor.Observe(run)
 		image := r.image(run.Image)
 		image.revealed++

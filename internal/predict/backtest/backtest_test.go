@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -84,6 +85,27 @@ func TestSummaries(t *testing.T) {
 	require.Less(t, result.Total.Largest.ByteHours, requested/2)
 	require.Less(t, result.Total.Snug.ByteHours, result.Total.Largest.ByteHours/3)
 	require.Less(t, result.Total.RuntimeError.Or(1), 0.001)
+}
+
+func TestAKillCountsAgainstEverySizeWithinItsLimit(t *testing.T) {
+	runs := history(2*predict.MinRuns + 2)
+	for i, limit := range []float64{4 * gib, gib / 2} {
+		run := &runs[2*predict.MinRuns+i]
+		run.Outcome, run.RequestedMemoryBytes, run.Used.PeakMemoryBytes = cluster.OutcomeOutOfMemory, cluster.Known(limit), cluster.Maybe{}
+	}
+	result := replayed(t, runs, Options{Batch: 1})
+	require.Equal(t, Waste{Scored: 2, Failures: 2, ByteHours: 4.5 * gib}, result.Total.Requested)
+	require.Equal(t, Waste{Scored: 2, Failures: 1, ByteHours: result.Runs[2*predict.MinRuns].MemoryBytes[0]}, result.Total.Snug)
+}
+
+func TestARunThatIsListedTwiceCountsOnce(t *testing.T) {
+	runs := history(40)
+	for i := range runs {
+		runs[i].ID = strconv.Itoa(i)
+	}
+	once := replayed(t, runs, Options{Batch: 1})
+	require.Equal(t, once.Total, replayed(t, slices.Concat(runs[:30], runs), Options{Batch: 1}).Total)
+	require.Equal(t, 10, replayed(t, runs, Options{Batch: 1, History: runs[:30]}).Total.Snug.Scored)
 }
 
 func TestAFailedAttemptWastesAllOfItsSize(t *testing.T) {

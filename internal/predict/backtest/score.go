@@ -25,8 +25,8 @@ type Summary struct {
 // Waste is the memory given and not used. An attempt that runs out wastes all of its size for
 // the whole run time; past the listed sizes, retries double. A run of unknown length counts as an hour.
 type Waste struct {
-	// Scored is how many runs were judged: those that ended normally with a known
-	// peak, after the first [predict.MinRuns] of their image, which are history for every method.
+	// Scored is how many runs were judged: those that ended normally with a known peak or were killed at a
+	// known limit, after the first [predict.MinRuns] of their image, which are history for every method.
 	Scored    int     `json:"scored"`
 	ByteHours float64 `json:"wasted_byte_hours"`
 	// Failures counts the first attempts that ran out of memory.
@@ -51,6 +51,16 @@ func (w *Waste) add(sizes []float64, peak, hours float64) {
 	w.ByteHours += (given - peak) * hours
 }
 
+// addKilled judges a run that needed more than its limit. No larger size is known to
+// fail or to waste anything: that is for the row of its rerun to show.
+func (w *Waste) addKilled(size, limit, hours float64) {
+	w.Scored++
+	if size <= limit {
+		w.Failures++
+		w.ByteHours += size * hours
+	}
+}
+
 func (w *Waste) merge(other Waste) {
 	w.Scored += other.Scored
 	w.ByteHours += other.ByteHours
@@ -70,20 +80,33 @@ func (r *replay) score(image *image, run *cluster.Run, prediction Prediction) {
 	}
 	t := image.tally
 	t.Runs++
-	if image.revealed < predict.MinRuns || run.Outcome != cluster.OutcomeSucceeded && run.Outcome != cluster.OutcomeExpired {
+	if image.revealed < predict.MinRuns {
 		return
 	}
 	if seconds := run.Used.RuntimeSeconds.Or(0); seconds > 0 && prediction.Runtime > 0 && run.Outcome == cluster.OutcomeSucceeded {
 		t.runtimeErrors = append(t.runtimeErrors, math.Abs(float64(prediction.Runtime)/seconds-1))
 	}
-	peak, hours := run.Used.PeakMemoryBytes.Or(0), max(run.Used.RuntimeSeconds.Or(3600), 1)/3600
-	if peak <= 0 {
-		return
+	// Until a peak is known, the largest so far is no method to compare with.
+	if image.largest > 0 {
+		t.scoreMemory(run, prediction.MemoryBytes, image.largest*largestHeadroom)
 	}
-	t.Snug.add(prediction.MemoryBytes, peak, hours)
-	t.Largest.add([]float64{image.largest * largestHeadroom}, peak, hours)
-	if requested := run.RequestedMemoryBytes.Or(0); requested > 0 {
-		t.Requested.add([]float64{requested}, peak, hours)
+}
+
+func (s *Summary) scoreMemory(run *cluster.Run, sizes []float64, largest float64) {
+	peak, requested := run.Used.PeakMemoryBytes.Or(0), run.RequestedMemoryBytes.Or(0)
+	switch {
+	case run.Outcome == cluster.OutcomeOutOfMemory && requested > 0:
+		hours := run.Used.RuntimeSeconds.Or(0) / 3600
+		s.Snug.addKilled(sizes[0], requested, hours)
+		s.Largest.addKilled(largest, requested, hours)
+		s.Requested.addKilled(requested, requested, hours)
+	case peak > 0 && (run.Outcome == cluster.OutcomeSucceeded || run.Outcome == cluster.OutcomeExpired):
+		hours := max(run.Used.RuntimeSeconds.Or(3600), 1) / 3600
+		s.Snug.add(sizes, peak, hours)
+		s.Largest.add([]float64{largest}, peak, hours)
+		if requested > 0 {
+			s.Requested.add([]float64{requested}, peak, hours)
+		}
 	}
 }
 
