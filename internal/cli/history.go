@@ -60,6 +60,7 @@ Runs that are already stored are not added again. A FILE of - is standard input.
 }
 
 func readImports(paths []string, options runs.Options) (files []importedFile, total int, err error) {
+	categories := map[string]cluster.Category{}
 	for _, path := range paths {
 		history, err := runs.ReadHistory(path, options)
 		if err != nil {
@@ -67,7 +68,12 @@ func readImports(paths []string, options runs.Options) (files []importedFile, to
 		}
 		file := importedFile{File: path, Source: history.Source, Runs: len(history.Runs), Skipped: history.Skipped, content: history.Runs}
 		for i := range history.Runs {
-			if run := &history.Runs[i]; run.Outcome == cluster.OutcomeOutOfMemory && !run.RequestedMemoryBytes.IsKnown() {
+			run := &history.Runs[i]
+			if earlier, ok := categories[run.Image]; ok && earlier != run.Category {
+				return nil, 0, fmt.Errorf("%s: an earlier file put image %q in category %s, and an image has only one", path, run.Image, earlier)
+			}
+			categories[run.Image] = run.Category
+			if run.Outcome == cluster.OutcomeOutOfMemory && !run.RequestedMemoryBytes.IsKnown() {
 				file.KilledUnsized++
 			}
 		}

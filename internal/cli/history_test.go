@@ -49,6 +49,8 @@ func TestImportAndExport(t *testing.T) {
 
 	_, err := snug("import", trace, save("bad.csv", "image,runtime_s\na,-1\n"))
 	require.ErrorContains(t, err, "bad.csv:2: runtime_s")
+	_, err = snug("import", table, save("other.csv", "category,image\ncache,shop\n"))
+	require.ErrorContains(t, err, `other.csv: an earlier file put image "shop" in category web`)
 	require.Equal(t, []int{2, 2, 0}, added(trace, table, trace))
 
 	exported := succeed("export")

@@ -63,9 +63,9 @@ func (r *reader) readCSV() {
 	var run cluster.Run
 	for range r.Rows() {
 		run = cluster.Run{
-			ID:         strings.Clone(r.Cell(id)),
-			Workload:   cluster.Workload{Category: cluster.Category(strings.ToLower(r.Cell(category))), Image: r.Cell(image), Params: r.params(params)},
-			HostType:   r.Cell(hostType),
+			ID:         strings.Clone(r.text(id)),
+			Workload:   cluster.Workload{Category: cluster.Category(strings.ToLower(r.text(category))), Image: r.Cell(image), Params: r.params(params)},
+			HostType:   r.text(hostType),
 			FinishedAt: r.moment(finishedAt),
 			Outcome:    r.outcome(outcome),
 		}
@@ -79,8 +79,22 @@ func (r *reader) readCSV() {
 			}
 			lineOfID[run.ID] = r.Position().Line
 		}
-		r.add(run)
+		// Every spreadsheet numbers its rows from 1, so a number alone does not tell this file's runs from another's.
+		if number := run.ID; number != "" && strings.Trim(number, "0123456789") == "" {
+			run.ID = ""
+			r.add(run, number)
+		} else {
+			r.add(run)
+		}
 	}
+}
+
+// text returns a cell, or nothing if it says that the value is unknown.
+func (r *reader) text(column int) string {
+	if isUnknown(r.Cell(column)) && !r.IsText(column) {
+		return ""
+	}
+	return r.Cell(column)
 }
 
 type paramColumn struct {
@@ -132,7 +146,7 @@ func (r *reader) params(columns []paramColumn) (params cluster.Params) {
 }
 
 func (r *reader) outcome(column int) cluster.Outcome {
-	if r.Cell(column) == "" {
+	if r.text(column) == "" {
 		return cluster.OutcomeSucceeded
 	}
 	index := slices.Index(outcomes, strings.ReplaceAll(format.ColumnName(r.Cell(column)), "_", "-"))
@@ -166,7 +180,7 @@ func WriteCSV(w io.Writer, runs []cluster.Run) error {
 }
 
 func appendCells(row []string, run *cluster.Run, params []string) []string {
-	row = append(row, string(run.Category), format.TextCell(run.Image), format.TextCell(run.HostType))
+	row = append(row, string(run.Category), format.TextCell(run.Image), textCell(run.HostType))
 	for _, measure := range measures {
 		cell := ""
 		if value, known := measure.of(run).Get(); known {
@@ -178,7 +192,7 @@ func appendCells(row []string, run *cluster.Run, params []string) []string {
 	if !run.FinishedAt.IsZero() {
 		finishedAt = run.FinishedAt.UTC().Format(time.RFC3339Nano)
 	}
-	row = append(row, format.TextCell(run.ID), finishedAt, string(run.Outcome))
+	row = append(row, textCell(run.ID), finishedAt, string(run.Outcome))
 	for _, name := range params {
 		cell := ""
 		if param, ok := run.Params[name]; ok {
@@ -189,13 +203,21 @@ func appendCells(row []string, run *cluster.Run, params []string) []string {
 	return row
 }
 
-// paramCell marks text that could be read back as a number, or as unknown.
+// textCell marks text that would be read back as unknown.
+func textCell(text string) string {
+	if text != "" && isUnknown(text) {
+		return "'" + text
+	}
+	return format.TextCell(text)
+}
+
+// paramCell also marks text that could be read back as a number.
 func paramCell(name string, param cluster.Param) string {
 	if !param.IsText() {
 		return param.String()
 	}
-	if read, err := format.ParseParam(name, param.Text); err != nil || read != param || isUnknown(param.Text) || unicode.IsDigit(rune(param.Text[0])) {
+	if read, err := format.ParseParam(name, param.Text); err != nil || read != param || unicode.IsDigit(rune(param.Text[0])) {
 		return "'" + param.Text
 	}
-	return format.TextCell(param.Text)
+	return textCell(param.Text)
 }

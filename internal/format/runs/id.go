@@ -33,7 +33,7 @@ func (i *identifier) next(source Source, run *cluster.Run, identity []string) st
 	for _, part := range identity {
 		i.addText(part)
 	}
-	if len(identity) == 0 {
+	if len(identity) == 0 || source == SourceCSV {
 		i.addValues(run)
 	}
 	sum := sha256.Sum256(i.content)

@@ -65,6 +65,19 @@ func TestIDsAreStable(t *testing.T) {
 	require.Equal(t, want, ids(parse(t, resaved))[1:])
 }
 
+func TestRowNumbersDoNotMakeTwoFilesRunsTheSame(t *testing.T) {
+	january, february := "id,image,runtime_s\n1,a,5\n2,a,5\n", "id,image,runtime_s\n1,a,6\n3,a,5\n"
+	require.Equal(t, ids(parse(t, january)), ids(parse(t, january+"3,a,7\n"))[:2])
+	for _, id := range ids(parse(t, february)) {
+		require.NotContains(t, ids(parse(t, january)), id)
+	}
+	require.Equal(t, []string{"job-1"}, ids(parse(t, "id,image\njob-1,a\n")))
+}
+
+func TestAnyColumnMayBeUnknown(t *testing.T) {
+	require.Equal(t, parse(t, "image\na\na\n"), parse(t, "image,id,category,host_type,outcome\na,NA,NA,NA,NA\na,NA,-,null,n/a\n"))
+}
+
 func TestOptionsFillWhatTheFileLeavesOut(t *testing.T) {
 	options := runs.Options{Category: cluster.Web, HostType: "xeon", ImagePrefix: "shop/"}
 	history, err := options.Parse("r", strings.NewReader("image,host_type\na,\nb,epyc\n"))
@@ -175,7 +188,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		written := make([]cluster.Run, rapid.IntRange(1, 5).Draw(t, "runs"))
 		for i := range written {
 			written[i] = cluster.Run{
-				ID: fmt.Sprint(text.Draw(t, "id"), i),
+				ID: fmt.Sprint(text.Draw(t, "id"), "-", i),
 				Workload: cluster.Workload{
 					Category: cluster.Web, Image: text.Draw(t, "image"),
 					Params: rapid.MapOfN(rapid.StringMatching(`[a-cA]`), param, 1, 3).Draw(t, "params"),
