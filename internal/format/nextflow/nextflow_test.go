@@ -35,6 +35,16 @@ func TestSizesAreTightAndEndAtTheOldRequest(t *testing.T) {
 	require.Equal(t, nextflow.Process{Name: "BROKEN", Killed: 1}, broken)
 }
 
+func TestSizesAllowForATracesRounding(t *testing.T) {
+	run := cluster.Run{
+		Workload: cluster.Workload{Image: "ALIGN"}, Outcome: cluster.OutcomeSucceeded,
+		Used: cluster.Usage{PeakMemoryBytes: cluster.Known(1.1 * gibibyte)},
+	}
+	processes, err := nextflow.Size(t.Context(), slices.Repeat([]cluster.Run{run}, 50), func(int, int) {})
+	require.NoError(t, err)
+	require.InDelta(t, 1.17*gibibyte, processes[0].MemoryBytes[0], 0.02*gibibyte)
+}
+
 func TestConfigKeepsNamesAsText(t *testing.T) {
 	var config strings.Builder
 	require.NoError(t, nextflow.WriteConfig(&config, []nextflow.Process{

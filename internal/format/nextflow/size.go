@@ -90,6 +90,7 @@ func (p *Process) size(predictor *predict.Predictor) error {
 		// Nextflow refuses more cores than the machine has, so ask for no more than have been seen in use.
 		p.CPUs = int(max(math.Round(min(spec.CPU, p.mostCores)), 1))
 	}
+	spec.MemoryBytes += roundingOf(spec.MemoryBytes)
 	// The last attempt gets no less than any task has needed or been given, so a pipeline that ran before still does.
 	sizes := slices.Concat([]float64{spec.MemoryBytes}, prediction.RetryMemoryBytes, []float64{max(p.LargestRequestBytes, 2*p.LargestPeakBytes, leastLastBytes)})
 	last := 0.0
@@ -99,4 +100,10 @@ func (p *Process) size(predictor *predict.Predictor) error {
 		}
 	}
 	return nil
+}
+
+// roundingOf is what the human form of a trace may hide of a size, as it keeps one decimal:
+// tasks that all show 1.1 GB look perfectly steady, and may need 1.149.
+func roundingOf(bytes float64) float64 {
+	return math.Pow(1024, math.Floor(math.Log2(bytes)/10)) / 20
 }
