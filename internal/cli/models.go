@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/snugvm/snug/internal/api"
@@ -75,6 +76,9 @@ func parseParams(args []string) (params cluster.Params, err error) {
 		if !ok {
 			return nil, fmt.Errorf("%q is not a parameter: write NAME=VALUE", arg)
 		}
+		if _, twice := params[name]; twice {
+			return nil, fmt.Errorf("the parameter %q comes twice", name)
+		}
 		if params[name], err = format.ParseParam(name, value); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -94,7 +98,7 @@ func printPrediction(w io.Writer, prediction cluster.Prediction) {
 		table.AppendRow(append(row, formatRuntime(spec)))
 	}
 	table.Render()
-	fmt.Fprintf(w, "\nFrom the %s model, which rests on %d runs.\n", prediction.Model, prediction.Runs)
+	fmt.Fprintf(w, "\nFrom the %s model, which rests on %s.\n", prediction.Model, english.Plural(prediction.Runs, "run", ""))
 	if retries := prediction.RetryMemoryBytes; len(retries) > 0 {
 		fmt.Fprintf(w, "Should memory run out, the next size is %s.\n", formatBytes(cluster.Known(retries[0])))
 	}
@@ -165,7 +169,7 @@ func trainCommand() *cobra.Command {
 			return show(command, trained, func(w io.Writer) {
 				table := newTable(w, "category", "image", "runs", "result")
 				for _, model := range trained.Models {
-					result := "kept the old model, which did better on recent runs"
+					result := "kept the old model, as the new one was no better"
 					if model.Replaced {
 						result = "replaced"
 					}
