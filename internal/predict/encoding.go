@@ -39,6 +39,11 @@ type numberInput struct {
 	High      float64 `json:"high"`
 }
 
+// variation is the deviation that the runs really had, without [leastDeviation].
+func (n *numberInput) variation() float64 {
+	return math.Sqrt(max(n.Deviation*n.Deviation-leastDeviation*leastDeviation, 0))
+}
+
 // levelInput says whether a parameter has one level, less the share of runs that did.
 type levelInput struct {
 	Name  string  `json:"name,omitempty"`

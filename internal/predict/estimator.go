@@ -149,6 +149,23 @@ func (e *estimator) weigh(all scenarios, t *task, outputs [folds]float64, speeds
 	return all, support
 }
 
+// inProportion returns the logarithm of the most that a task uses if use grows no faster than each of
+// its numbers: the least of the precedents' amounts, each scaled up to the task. Unlike the nets, it makes
+// no guess of numbers, or combinations of them, that were never tried. It passes the largest amount by at most limit.
+func (e *estimator) inProportion(t *task, limit float64) float64 {
+	least, largest := math.Inf(1), 0.0
+	for i := range e.precedents {
+		if p := &e.precedents[i]; !p.killed {
+			scaled := p.amounts[e.quantity]
+			for j := range e.Encoding.Numbers {
+				scaled += max(t.place[j]-p.place[j], 0) * e.Encoding.Numbers[j].Deviation
+			}
+			least, largest = min(least, scaled), max(largest, p.amounts[e.quantity])
+		}
+	}
+	return min(least, largest+limit)
+}
+
 // measured reports whether any precedent is more than a lower bound.
 func (e *estimator) measured() bool {
 	return slices.ContainsFunc(e.precedents, func(p precedent) bool { return !p.killed })

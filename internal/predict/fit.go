@@ -123,7 +123,8 @@ func (f *fit) measureEdges(rows [][]float64, q quantity) {
 			return (-rise*inward + prior*doubt) / (inward*inward + doubt)
 		}
 		// The prior is halfway between no effect and the most that the amounts' own spread allows.
-		prior := f.Edges[input].Above * min(f.Deviation/number.Deviation, 1) / 2
+		// Steady amounts rule nothing out if the number was steady too.
+		prior := f.Edges[input].Above * min(f.Deviation/number.variation(), 1) / 2
 		above, below := slope(number.High, -span, prior), slope(number.Low, span, 0)
 		f.Edges[input] = edges{min(max(below, -1), 1), min(max(above, -1), steepestPower)}
 		if q != runtime {

@@ -18,8 +18,10 @@ const (
 	memorySlack = 1 << 20
 	leastMemory = 8 << 20
 	memoryStep  = 64 << 10
-	// generalMemory is the least that is given to an image that has never been measured.
-	generalMemory = 1 << 30
+	// leastGeneralMemory is for an image that has never been measured.
+	leastGeneralMemory = 1 << 30
+	// peakHeadroom goes on top of a size that is taken from an earlier peak.
+	peakHeadroom = 1.05
 )
 
 // A failure costs more than the memory that it wastes. It is charged the image's largest peak, and
@@ -33,6 +35,8 @@ const (
 const (
 	safeCharge   = 20
 	safeHeadroom = 1.25
+	// safeGuessHeadroom is for a size that does not come from the image's own nets.
+	safeGuessHeadroom = 1.5
 )
 
 // The terms of the width of the kernel that smooths the scenarios.
@@ -47,26 +51,42 @@ const (
 
 // memorySizes returns the sizes to try in turn, of which the first is at least atLeast.
 func (s source) memorySizes(c configuration, repeatable bool, atLeast float64) []float64 {
-	if s.estimator == nil {
-		return finishLadder(steps(max(generalMemory, atLeast), 3), 0)
-	}
-	t, headroom := s.taskOf(c), 1.0
+	headroom := 1.0
 	if !repeatable {
-		headroom = 1.5
+		headroom = safeGuessHeadroom
 	}
-	switch {
-	case s.general():
-		// Other programs' trends are no promise: past their range, memory grows at least in proportion.
-		t.growth = max(t.growth, min(t.outside, maxGrowth))
-		return finishLadder(steps(max(s.guess(&t, 0.9)*3*headroom, generalMemory, atLeast), 3), 0)
-	case len(s.Nets) == 0:
-		headroom *= 1 + 2/float64(len(s.precedents)+1)
-		return finishLadder(steps(s.guess(&t, 1)*headroom, 2), atLeast)
-	case s.surprisedBy(&t):
-		largest, _, _ := s.extremes()
-		atLeast = max(atLeast, math.Exp(largest)*headroom*1.05)
+	if s.general() {
+		return finishLadder(steps(max(s.generalMemory(c)*headroom, atLeast), 3), 0)
 	}
-	return finishLadder(s.cheapestSizes(&t, repeatable), atLeast)
+	t := s.taskOf(c)
+	if !repeatable {
+		atLeast = max(atLeast, math.Exp(s.inProportion(&t, maxGrowth))*safeHeadroom)
+	}
+	largest, _, _ := s.extremes()
+	var sizes []float64
+	if len(s.Nets) == 0 {
+		sizes = steps(s.guess(&t, 1)*headroom*(1+2/float64(len(s.precedents)+1)), 2)
+	} else {
+		if s.surprisedBy(&t) {
+			atLeast = max(atLeast, math.Exp(largest)*headroom*peakHeadroom)
+		}
+		sizes = s.cheapestSizes(&t, repeatable)
+	}
+	sizes = finishLadder(sizes, atLeast)
+	// A task that outgrows its last size fails for good, so that one does not rest on the nets.
+	sizes[attempts-1] = max(sizes[attempts-1], wholeSteps(math.Exp(max(largest, s.inProportion(&t, 2*maxGrowth)))*peakHeadroom))
+	return sizes
+}
+
+// generalMemory sizes a task whose image has never been measured.
+func (s source) generalMemory(c configuration) float64 {
+	if s.estimator == nil {
+		return leastGeneralMemory
+	}
+	// Other programs' trends are no promise: past their range, memory grows at least in proportion.
+	t := s.taskOf(c)
+	t.growth = max(t.growth, min(t.outside, maxGrowth))
+	return max(s.guess(&t, 0.9)*3, leastGeneralMemory)
 }
 
 func steps(first, factor float64) []float64 {
@@ -108,8 +128,9 @@ func (e *estimator) cheapestSizes(t *task, repeatable bool) []float64 {
 	largest, mostExpected, furthest := e.extremes()
 	// No scenario passes the largest peak, except as far as this task is expected to pass all before it.
 	ceiling := largest + max(floats.Sum(outputs[:])/folds-mostExpected, 0)
+	drift := e.drift()
 	for i := range all {
-		all[i].value = min(all[i].value, ceiling)
+		all[i].value = min(all[i].value, ceiling) + drift
 	}
 
 	median := all.quantile(0.5)
@@ -124,7 +145,7 @@ func (e *estimator) cheapestSizes(t *task, repeatable bool) []float64 {
 	if repeatable {
 		return chances.ladder(charge)
 	}
-	return []float64{max(chances.ladder(charge * safeCharge)[0], math.Exp(all.quantile(0.999))*safeHeadroom)}
+	return []float64{max(chances.ladder(charge * safeCharge)[0], math.Exp(all.quantile(1))*safeHeadroom)}
 }
 
 // killedRunsMatter is for how many runs a kill sets a floor under the same task's size.
@@ -152,8 +173,10 @@ func finishLadder(sizes []float64, atLeast float64) []float64 {
 		if i < len(sizes) {
 			size = max(sizes[i]+memorySlack, below*leastRetryStep[i])
 		}
-		finished[i] = math.Ceil(size/memoryStep) * memoryStep
+		finished[i] = wholeSteps(size)
 		below = finished[i]
 	}
 	return finished
 }
+
+func wholeSteps(size float64) float64 { return math.Ceil(size/memoryStep) * memoryStep }

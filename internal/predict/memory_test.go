@@ -180,7 +180,7 @@ func TestAKillIsALowerBound(t *testing.T) {
 func TestKillsAloneNeverLowerASize(t *testing.T) {
 	for _, count := range []int{1, 2 * MinRuns} {
 		small := trained(t, manyRuns(count, func() cluster.Run { return killed(sized(1), 10*mib) })...)
-		require.GreaterOrEqual(t, specFor(t, small, sized(1)).MemoryBytes, float64(generalMemory))
+		require.GreaterOrEqual(t, specFor(t, small, sized(1)).MemoryBytes, float64(leastGeneralMemory))
 		large := trained(t, manyRuns(count, func() cluster.Run { return killed(sized(1), 10*gib) })...)
 		require.Greater(t, specFor(t, large, sized(2)).MemoryBytes, 14.0*gib)
 	}
@@ -198,4 +198,15 @@ func TestATaskThatCannotBeRerunGetsMore(t *testing.T) {
 		require.Greater(t, safe.RuntimeBound, usual.RuntimeBound)
 		require.Equal(t, usual.Runtime, safe.Runtime)
 	}
+}
+
+func TestASteadyRiseIsCarriedOnAndAStepIsNot(t *testing.T) {
+	history := func(need func(run float64) float64) *Predictor {
+		random, run := seeded(11), 0.0
+		return trained(t, manyRuns(150, func() cluster.Run { run++; return succeeded(sized(1), noisy(random, need(run), 0.01)) })...)
+	}
+	rising := func(run float64) float64 { return gib * (1 + run/200) }
+	requireSnug(t, specFor(t, history(rising), sized(1)).MemoryBytes, rising(180), 1.2)
+	stepped := func(run float64) float64 { return gib * (1 + math.Floor(run/100)) }
+	requireSnug(t, specFor(t, history(stepped), sized(1)).MemoryBytes, stepped(180), 1.25)
 }

@@ -99,7 +99,8 @@ func (p *Predictor) Observe(run cluster.Run) {
 	}
 	taught.fold = uint8((image.runs + 1) % folds)
 	p.learn(image, &taught)
-	if image.runs <= generalFirstRuns || image.runs%generalEveryRuns == 0 {
+	// Kills stay with their image: one that leaks is killed at any size, and would make every new image that large.
+	if !taught.killed && (image.runs <= generalFirstRuns || image.runs%generalEveryRuns == 0) {
 		run.Category = image.Category
 		general, _ := generalRecord(&run)
 		// An image stays in one fold, so that the category's residuals are those on an image new to it.

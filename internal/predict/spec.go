@@ -39,7 +39,7 @@ type source struct {
 
 // general reports whether the source knows nothing of the image itself.
 func (s source) general() bool {
-	return s.model != cluster.ModelImage && s.model != cluster.ModelHistory
+	return s.estimator == nil || s.model != cluster.ModelImage && s.model != cluster.ModelHistory
 }
 
 // forecast is one quantity's distribution for one task, as logarithms relative to the nets' output.
@@ -99,6 +99,9 @@ func (p *Predictor) answer(q *cluster.Question, sources [quantities]source, own 
 	}
 	ladder := sources[memory].memorySizes(c, q.Repeatable, leastAfterKills(own, c))
 	common := cluster.Spec{MemoryBytes: ladder[0], DiskBytes: math.Ceil(size(disk, "")), NetworkBytesPerSecond: math.Ceil(size(network, ""))}
+	if f := &forecasts[disk]; !q.Repeatable && !f.general() {
+		common.DiskBytes = max(common.DiskBytes, math.Ceil(math.Exp(f.inProportion(&f.task, maxGrowth))*chosen[disk].headroom))
+	}
 	prediction := cluster.Prediction{Specs: make(map[string]cluster.Spec, len(q.HostTypes))}
 	given := ladder[0]
 	for _, hostType := range q.HostTypes {
