@@ -27,7 +27,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		runs:        counter("runs_total", "New runs committed to the store.").WithLabelValues(),
 		predictions: counter("predictions_total", "Predictions, by the kind of model that made them.", "model"),
 		trainings:   counter("trainings_total", "Models refitted, by whether the new one replaced the old.", "replaced"),
-		failures:    counter("failures_total", "Background jobs that failed.", "job"),
+		failures:    counter("failures_total", "Background jobs that failed.", "work"),
 		backlog:     gauge("backlog_batches", "Batches of samples that wait in JetStream."),
 		storeBytes:  gauge("store_bytes", "How much of the performance store is in use."),
 		requestSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{

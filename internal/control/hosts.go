@@ -59,10 +59,7 @@ func (c *Control) Host(name string, withVMs bool) (HostStatus, bool) {
 	case cluster.HostOff:
 		status.Watts = cluster.Known(0)
 	case cluster.HostUp, cluster.HostDrain:
-		status.Use, status.Watts, status.WattsMeasured = h.use, h.watts, h.watts.IsKnown()
-		if cpu, ok := h.use[cluster.CPU]; ok && !status.WattsMeasured && len(h.Power) > 0 && h.Capacity[cluster.CPU] > 0 {
-			status.Watts = cluster.Known(h.Power.Watts(cpu / h.Capacity[cluster.CPU]))
-		}
+		status.Use, status.Watts, status.WattsMeasured = h.use, h.draw(), h.watts.IsKnown()
 	}
 	for _, v := range h.vms {
 		for dimension, amount := range v.Demand {

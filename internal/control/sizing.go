@@ -128,6 +128,11 @@ func (c *Control) size(t *task, prediction cluster.Prediction) {
 		if !ok {
 			continue
 		}
+		if t.Lab != nil && (prediction.Model == cluster.ModelStarter || prediction.Model == cluster.ModelCategory) {
+			// Its routers say more of a lab than other programs' runs do.
+			routers := float64(len(t.Lab.Routers))
+			spec = cluster.Spec{CPU: routers / 10, MemoryBytes: routers * (64 << 20)}
+		}
 		demand := spec.Demand()
 		for dimension, amount := range demand {
 			demand[dimension] = min(amount, t.lane.user.quota(dimension))
