@@ -111,19 +111,19 @@ func spareMemory(scenario *sim.Scenario) {
 	}
 }
 
-func runScenario(ctx context.Context, scenario *clusterfile.Scenario, options sim.Options) (result *sim.Result, err error) {
+func runScenario(ctx context.Context, scenario *clusterfile.Scenario, options sim.Options) (*sim.Result, error) {
+	if err := checkPolicy(&scenario.Policy); err != nil {
+		return nil, scenario.Locate(scenario.Policy.Line, err)
+	}
 	controller, err := newController(&scenario.Scenario)
-	if err == nil {
-		result, err = sim.Run(ctx, &scenario.Scenario, controller, options)
+	if err != nil {
+		return nil, scenario.Locate(0, err)
 	}
-	if err != nil && scenario.Path != "" {
-		at := format.Position{File: scenario.Path}
-		if unrunnable := (sim.UnrunnableError{}); errors.As(err, &unrunnable) {
-			at.Line = unrunnable.Task.Line
-		}
-		err = at.Errorf("%w", err)
+	result, err := sim.Run(ctx, &scenario.Scenario, controller, options)
+	if unrunnable := (sim.UnrunnableError{}); errors.As(err, &unrunnable) {
+		return nil, scenario.Locate(unrunnable.Task.Line, err)
 	}
-	return result, err
+	return result, scenario.Locate(0, err)
 }
 
 // variants returns each combination of the settings that are asked for.

@@ -23,15 +23,19 @@ func textOf[T ~string](names []T) []string {
 	return text
 }
 
+func checkPolicy(policy *sim.Policy) error {
+	if policy.Name != "" && !slices.Contains(policyNames(), policy.Name) {
+		return format.Unknown("policy", policy.Name, policyNames())
+	}
+	if algorithms := textOf(plan.Algorithms()); policy.Algorithm != "" && !slices.Contains(algorithms, policy.Algorithm) {
+		return format.Unknown("algorithm", policy.Algorithm, algorithms)
+	}
+	return nil
+}
+
 // newController returns the placer's controller, set up as the scenario asks.
 func newController(scenario *sim.Scenario) (sim.Controller, error) {
 	laws, policy := scenario.WithDefaults(), scenario.Policy
-	if policy.Name != "" && !slices.Contains(policyNames(), policy.Name) {
-		return nil, format.Unknown("policy", policy.Name, policyNames())
-	}
-	if algorithms := textOf(plan.Algorithms()); policy.Algorithm != "" && !slices.Contains(algorithms, policy.Algorithm) {
-		return nil, format.Unknown("algorithm", policy.Algorithm, algorithms)
-	}
 	settings := control.Settings{
 		Seed:   scenario.Seed,
 		Limits: scenario.Cluster.Limits,

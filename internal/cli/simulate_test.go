@@ -125,6 +125,13 @@ func TestSimulateRefusesBadFlags(t *testing.T) {
 	}
 }
 
+func TestSimulateNamesTheLineOfWhatCannotRun(t *testing.T) {
+	_, err := runSimulate(t, scenarioFile(t, strings.Replace(smallScenario, "length: 40", "length: 40, cores: 3", 1)))
+	require.ErrorContains(t, err, "scenario.yaml:6: no VM can run task t-1")
+	_, err = runSimulate(t, scenarioFile(t, strings.Replace(smallScenario, "none", "nune", 1)))
+	require.ErrorContains(t, err, "scenario.yaml:7: unknown policy")
+}
+
 func TestSimulateReplaysTheCluster(t *testing.T) {
 	host := cluster.Host{Name: "a", Capacity: cluster.Resources{cluster.CPU: 4}, Power: cluster.PowerTable{100, 200}}
 	db := cluster.VM{Name: "db", Host: "a", Demand: cluster.Resources{cluster.CPU: 4}}
@@ -145,7 +152,7 @@ func TestSimulateReplaysTheCluster(t *testing.T) {
 }
 
 func TestTheExperimentsRun(t *testing.T) {
-	for _, name := range []string{"consolidation", "heuristics", "deadlines", "makespan", "recovery"} {
+	for _, name := range []string{"consolidation", "heuristics", "deadlines", "time-slices", "makespan", "recovery"} {
 		path := filepath.Join("..", "..", "examples", "experiments", name+".yaml")
 		compared := simulated[comparedAnswer](t, path, "--compare", "--seeds", "1").Compared
 		require.Greater(t, len(compared), 1, name)

@@ -14,4 +14,6 @@ type Policy struct {
 	// Payback is the time in which the watts saved must repay the moves.
 	Payback      cluster.Seconds `json:"payback"`
 	MovesPerHour *int            `json:"moves_per_hour"`
+	// Line is where the scenario's file chooses it.
+	Line int
 }

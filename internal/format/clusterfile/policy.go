@@ -8,7 +8,10 @@ import (
 
 // readPolicy reads simulation.policy, which is a name or a mapping, over what policy holds.
 func readPolicy(value format.Value, policy *sim.Policy) {
-	if value.IsSet() && !value.IsMapping() {
+	if !value.IsSet() {
+		return
+	}
+	if policy.Line = value.Position().Line; !value.IsMapping() {
 		policy.Name = value.Text()
 		return
 	}

@@ -16,7 +16,7 @@ const MaxTasks = 5_000_000
 // Scenario is a cluster file as the simulator sees it. One that names traces is complete only from [ReadScenario].
 type Scenario struct {
 	sim.Scenario
-	// Path is that of its file, if it came from [ReadScenario].
+	// Path is that of its file, or of its settings.
 	Path string
 	// Variants are other settings, to be compared with each other.
 	Variants []Variant
@@ -25,6 +25,14 @@ type Scenario struct {
 
 	// rest reads the traces and all that may refer to them. It is nil if the file names none.
 	rest func(TraceReader) error
+}
+
+// Locate puts an error at a line of the scenario's file, or with 0 at the file as a whole.
+func (s *Scenario) Locate(line int, err error) error {
+	if err == nil || s.Path == "" {
+		return err
+	}
+	return format.Position{File: s.Path, Line: line}.Errorf("%w", err)
 }
 
 // scenarioKeys are the top-level keys of a scenario.

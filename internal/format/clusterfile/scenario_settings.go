@@ -218,5 +218,6 @@ func ReadSettings(path string, scenario *Scenario) error {
 	}
 	r.readScenario(&scenarioKeys{Simulation: keys.Simulation, Compare: keys.Compare, Script: keys.Script})
 	*scenario = r.Scenario
+	scenario.Path = path
 	return root.Err()
 }
