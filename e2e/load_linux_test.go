@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ var (
 	loadHosts    = flag.Int("hosts", 10_000, "how many hosts the load has, each with 10 workloads and 10 tasks queued for it")
 	loadMonitors = flag.Int("monitors", 100, "how many monitors, and so NATS connections, speak for them")
 	loadServers  = flag.Int("servers", 1, "how many NATS servers carry the load")
+	loadRounds   = flag.Duration("rounds", 5*time.Minute, "the time between the placer's rounds of consolidation")
 	holdFor      = flag.Duration("hold", 30*time.Second, "how long the load is held")
 )
 
@@ -41,6 +43,8 @@ type load struct {
 
 // BenchmarkLoad is one story, whose parts each run once. The hosts keep reporting throughout.
 func BenchmarkLoad(b *testing.B) {
+	// This process times the answers, so its own collections should be rare.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	l := newLoad(b)
 	for _, part := range []struct {
 		name string
@@ -59,6 +63,7 @@ func newLoad(b *testing.B) *load {
 	metrics := fmt.Sprint("127.0.0.1:", freePorts(b, 1)[0])
 	require.NoError(b, os.WriteFile(filepath.Join(s.dir, "agent", "token"), []byte(token), 0o600))
 	s.configure("agent", fmt.Sprintf("  metrics: {listen: %q, token_file: token}", metrics))
+	s.configure("placer", fmt.Sprintf("  consolidation: {interval: %gs}", loadRounds.Seconds()))
 	s.configure("agent", speaksFor(*loadMonitors)).configure("placer", speaksFor(*loadMonitors)).start()
 	l := &load{
 		fleet: startFleet(s, *loadMonitors, *loadHosts), client: s.client(s.operator),

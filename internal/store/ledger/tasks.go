@@ -67,6 +67,7 @@ func loadTasks(tx *bolt.Tx, endedToo bool) ([]control.TaskRecord, error) {
 				if err := jsonv2.Unmarshal(encoded[i], &records[i]); err != nil {
 					return err
 				}
+				encoded[i] = nil
 			}
 			return nil
 		})
