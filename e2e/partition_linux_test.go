@@ -101,6 +101,33 @@ func TestAHostThatIsCutOffReturnsWithoutHarm(t *testing.T) {
 	require.Equal(t, []string{repeated.Attempt().String()}, seen.lines("ended"))
 }
 
+func TestATaskThatEndsWhileCutOffKeepsItsOutputs(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	s := newSiteAt(t, hub, 1).configure("placer", "  lost_after: 5s").start()
+	client, seen, host := s.client(s.operator), newWitness(t), s.addRemoteHost(1)
+	names := map[string]bool{"repeatable": true, "unique": false}
+	for name, repeatable := range names {
+		request := seen.task(name, repeatable, until("cut")+"; echo done > $HOME/result")
+		request.Command[2] = fmt.Sprintf("cd %s; %s", request.Workdir, request.Command[2])
+		request.Workdir, request.Outputs = "", []string{"result"}
+		submit(t, client, request)
+	}
+	await(t, "the tasks to begin", func() bool { return len(seen.lines("began")) == len(names) })
+	s.setCable(host, "down")
+	seen.signal("cut")
+	s.operator.awaitState("repeatable", cluster.TaskWaiting)
+	s.setCable(host, "up")
+
+	results := t.TempDir()
+	for name := range names {
+		s.operator.awaitState(name, cluster.TaskSucceeded)
+		s.operator.snug("fetch", name, "--outputs", results)
+		require.Equal(t, "done\n", readFile(t, results, name, "result"))
+	}
+}
+
 func TestPartitionsLoseAndRepeatNothing(t *testing.T) {
 	if !isolated(t) {
 		return
