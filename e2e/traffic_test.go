@@ -31,7 +31,7 @@ type witness struct {
 
 func newWitness(t testing.TB) witness {
 	// Under root, tasks have accounts of their own, which cannot enter t.TempDir.
-	dir, err := os.MkdirTemp("", "snug-witness")
+	dir, err := os.MkdirTemp("", "snug-witness") //nolint:usetesting // see above
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	require.NoError(t, os.Chmod(dir, 0o777))
