@@ -181,6 +181,9 @@ func leaveOut(scenario *sim.Scenario, names []string) error {
 		if !slices.Contains(hosts, name) {
 			return format.Unknown("host", name, hosts)
 		}
+		if len(hosts) == 1 {
+			return errors.New("--without leaves no hosts")
+		}
 		c.Hosts = slices.DeleteFunc(c.Hosts, func(host cluster.Host) bool { return host.Name == name })
 		scenario.Script = slices.DeleteFunc(scenario.Script, func(a sim.Action) bool { return a.To == name || a.Fail == name || a.Drain == name })
 		for i := range c.VMs {

@@ -116,6 +116,7 @@ func TestSimulateRefusesBadFlags(t *testing.T) {
 		"--scheduler min-mim":   `did you mean "min-min"`,
 		"--policy best":         "unknown policy",
 		"--without h":           "unknown host",
+		"--without h-1,h-2":     "leaves no hosts",
 		"--seeds 0":             "--seeds must be",
 		"--compare --history x": "not a comparison",
 		"--last 3GiB":           "must be a time",
@@ -130,6 +131,19 @@ func TestSimulateNamesTheLineOfWhatCannotRun(t *testing.T) {
 	require.ErrorContains(t, err, "scenario.yaml:6: no VM can run task t-1")
 	_, err = runSimulate(t, scenarioFile(t, strings.Replace(smallScenario, "none", "nune", 1)))
 	require.ErrorContains(t, err, "scenario.yaml:7: unknown policy")
+}
+
+func TestSimulateSurvivesAFailureBeforeAnyVMRuns(t *testing.T) {
+	const start = `
+hosts: [{name: h, capacity: {cpu: 2}}]
+vms: [{name: v, demand: {cpu: 1}, speed: 1}, {name: late, demand: {cpu: 1}, arrives: 10}]
+tasks: [{name: t, length: 40}]
+simulation: {power: {boot: 60}}
+`
+	for _, script := range []string{"script: [{at: 0, fail: h}]", "script: [{at: 5, fail: h}]"} {
+		result := simulated[sim.Result](t, scenarioFile(t, start+script))
+		require.Equal(t, 1, result.Finished, script)
+	}
 }
 
 func TestSimulateReplaysTheCluster(t *testing.T) {

@@ -84,7 +84,6 @@ func (e *engine) fail(h *host, repair cluster.Seconds) {
 	e.result.Failures++
 	e.stop(h.boot)
 	e.setPower(h, failed)
-	e.answerWakers(h, cluster.ResultFailed, "it has failed")
 	for _, m := range slices.Clone(h.queued) {
 		if m.vm.move == m {
 			e.endMove(m, cluster.ResultFailed, h.Name+" has failed")
@@ -100,6 +99,14 @@ func (e *engine) fail(h *host, repair cluster.Seconds) {
 		e.setState(s.vm, bound)
 		h.victims = append(h.victims, s.vm)
 	}
+	if h.reports == 0 {
+		// The controller knows every host from the start, even one that fails before its first round.
+		state := cluster.HostOff
+		if h.State == cluster.HostLost {
+			state = h.State
+		}
+		e.tell(e.report(h, state))
+	}
 	e.after(e.Failures.Detection.Or(0), rankDepart, func() {
 		e.detect(h)
 		e.after(float64(repair), rankDepart, func() { e.repair(h) })
@@ -111,6 +118,7 @@ func (e *engine) detect(h *host) {
 	// The first report strikes its VMs off the controller's books; one of a lost host would not.
 	e.tell(e.report(h, cluster.HostOff))
 	e.tell(e.report(h, cluster.HostLost))
+	e.answerWakers(h, cluster.ResultFailed, "it has failed")
 	for _, v := range h.victims {
 		e.reclaimTasks(v)
 		e.rehouse(v, h)

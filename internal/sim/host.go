@@ -133,10 +133,11 @@ func (e *engine) obeyPower(order cluster.Power) {
 	switch {
 	case h == nil:
 		answer.Detail = "there is no such host"
-	case h.power == failed && order.Action == cluster.PowerOn:
+	case h.detected && order.Action == cluster.PowerOn:
 		answer.Detail = "it has failed"
 	case order.Action == cluster.PowerOn:
-		if e.wake(h); h.power == booting {
+		// A host that has failed unnoticed seems to be booting.
+		if e.wake(h); h.power != on {
 			h.wakers++
 			return
 		}
