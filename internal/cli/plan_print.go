@@ -20,7 +20,8 @@ type planPrinter struct {
 	w    io.Writer
 	file *clusterfile.File
 	planAnswer
-	all bool
+	mode plan.Mode
+	all  bool
 }
 
 func (p planPrinter) print() {
@@ -71,6 +72,9 @@ func loadBar(share float64) string {
 	const width = 10
 	if !(share > 0) {
 		share = 0
+	}
+	if math.IsInf(share, 1) {
+		return strings.Repeat("█", width) + " over"
 	}
 	filled := int(math.Round(min(share, 1) * width))
 	return fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", filled), strings.Repeat("·", width-filled), 100*share)
@@ -123,12 +127,16 @@ func (p planPrinter) printFigures() {
 	}
 	rows.AppendRow(table.Row{"objective", planNumber(p.Before.Objective), planNumber(p.After.Objective)})
 	rows.Render()
+	plans := "plan for these VMs"
+	if p.mode != plan.Replan {
+		plans += " in mode " + string(p.mode)
+	}
 	switch {
 	case len(p.Unmet) > 0:
 	case p.Gap == 0:
-		fmt.Fprintln(p.w, "\nNo plan for these VMs has a lower objective.")
+		fmt.Fprintf(p.w, "\nNo %s has a lower objective.\n", plans)
 	default:
-		fmt.Fprintf(p.w, "\nNo plan for these VMs gets below %s, so this one is at most %.2f%% from the best.\n", planNumber(p.LowerBound), 100*p.Gap)
+		fmt.Fprintf(p.w, "\nNo %s gets below %s, so this one is at most %.2f%% from the best.\n", plans, planNumber(p.LowerBound), 100*p.Gap)
 	}
 }
 

@@ -38,6 +38,11 @@ func TestPlanExplainsTheExample(t *testing.T) {
 	}
 }
 
+func TestPlanClaimsNoMoreThanItsModeShows(t *testing.T) {
+	output, _ := runPlan(t, exampleCluster, "--mode", "new")
+	require.Contains(t, output, "No plan for these VMs in mode new")
+}
+
 func TestPlanCompares(t *testing.T) {
 	output, status := runPlan(t, exampleCluster, "--compare", "snug,tasc", "--json")
 	require.Zero(t, status, output)

@@ -81,6 +81,11 @@ func (c *consolidator) snapshot(depth depth) *snapshot {
 	}
 	s.keepQuorums()
 	s.setObjective()
+	for i := range s.Hosts {
+		if s.Hosts[i].AlwaysOn { // emptying it saves nothing
+			s.Hosts[i].Cost = 0
+		}
+	}
 	s.Rules = c.rulesAmong(func(name string) bool { return c.vmNamed[name] != nil })
 	return s
 }

@@ -60,7 +60,7 @@ func (p *Packing) lowerBound(placed func(vm int) bool) (bound float64, prices []
 
 // market expects the cluster as it stands.
 func (p *Packing) market(placed func(vm int) bool) *market {
-	m := &market{problem: p.problem, demand: make([]float64, len(p.dimensions))}
+	m := &market{problem: p.problem, paid: p.standing, demand: make([]float64, len(p.dimensions))}
 	for vm := range p.vms {
 		if placed(vm) && (p.origin[vm] == Nowhere || !p.fixed[vm] || p.available(p.origin[vm])) {
 			floats.Add(m.demand, p.least.row(vm))
@@ -69,7 +69,7 @@ func (p *Packing) market(placed func(vm int) bool) *market {
 	index := map[string]int{}
 	for host := range p.hosts {
 		// Keeping a host saves the moves of the VMs that may stay.
-		staying, held := 0, p.alwaysOn(host)
+		staying, held := 0, p.paidFor(host)
 		for _, vm := range p.vmsOn[host] {
 			if held = held || p.fixed[vm]; p.fixed[vm] {
 				continue

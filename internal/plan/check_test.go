@@ -74,10 +74,16 @@ func (c checker) suits(vm cluster.VM, host cluster.Host) bool {
 			return false
 		}
 	}
+	for _, rule := range c.Rules {
+		if slices.Contains(slices.Concat(rule.Apart, rule.Together), vm.Name) && c.zone(rule, host.Name) == "" {
+			return false
+		}
+	}
 	if host.State == cluster.HostDrain || host.State == cluster.HostLost {
 		return false
 	}
 	_, barred := vm.Barred[host.Name]
+	barred = barred || vm.Demand == nil && vm.DemandOn != nil && vm.DemandOn[host.Type] == nil
 	lacks := func(feature string) bool { return !slices.Contains(host.Features, feature) }
 	return host.Name == vm.Host ||
 		!barred && !slices.ContainsFunc(vm.Needs, lacks) && (vm.Kind == "" || host.Kinds == nil || slices.Contains(host.Kinds, vm.Kind))
@@ -131,8 +137,13 @@ func (c checker) sound(at placement) bool {
 func (c checker) objective(at placement, weights cluster.Objective, moves int, standby []string) float64 {
 	objective := weights.Moves * float64(moves)
 	for _, host := range c.Hosts {
-		if mean, _, count := c.load(at, host.Name); count > 0 || host.AlwaysOn || slices.Contains(standby, host.Name) {
-			objective += weights.Cost*host.Cost + weights.Watts*host.Power.Watts(mean["cpu"]/host.Capacity["cpu"])
+		mean, _, count := c.load(at, host.Name)
+		used := count > 0 || slices.Contains(standby, host.Name)
+		if used || host.AlwaysOn && c.Objective == nil {
+			objective += weights.Cost * host.Cost
+		}
+		if used || host.AlwaysOn {
+			objective += weights.Watts * host.Power.Watts(mean["cpu"]/host.Capacity["cpu"])
 		}
 	}
 	return objective
@@ -171,7 +182,7 @@ func (c checker) playWave(t require.TestingT, before placement, wave []cluster.M
 		require.True(t, move.From != move.To && !c.stuck(vm) && c.suits(vm, c.hosts[move.To]), "%+v", move)
 		require.NotEmpty(t, move.Reason)
 		during[move.VM], after[move.VM] = []string{move.From, move.To}, []string{move.To}
-		if !slices.ContainsFunc(c.Rules, func(rule cluster.Rule) bool { return slices.Contains(rule.Together, move.VM) }) {
+		if !c.leavesWithAMate(move, wave) {
 			busy[move.From]++
 			busy[move.To]++
 		}
@@ -190,6 +201,16 @@ func (c checker) playWave(t require.TestingT, before placement, wave []cluster.M
 	}
 	require.Subset(t, apart.broken(before), apart.broken(during))
 	return after
+}
+
+func (c checker) leavesWithAMate(move cluster.Move, wave []cluster.Move) bool {
+	return slices.ContainsFunc(c.Rules, func(rule cluster.Rule) bool {
+		zone := c.zone(rule, move.From)
+		return slices.Contains(rule.Together, move.VM) && slices.ContainsFunc(wave, func(other cluster.Move) bool {
+			return other != move && slices.Contains(rule.Together, other.VM) && c.zone(rule, other.From) == zone &&
+				(c.zone(rule, move.To) != zone || c.zone(rule, other.To) != zone)
+		})
+	})
 }
 
 func (c checker) check(t require.TestingT, p plan.Plan) {

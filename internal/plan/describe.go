@@ -133,9 +133,13 @@ func (n *narrator) exclusions(vm int, hosts []int) (reasons []string) {
 		return []string{"no host was found for it"}
 	}
 	var causes []string
-	hostsBy := map[string][]int{}
+	hostsBy, in := map[string][]int{}, newInserter(n.after, 0)
 	for _, host := range hosts {
-		cause := n.word(n.after.obstacle(vm, host), vm, host)
+		found := n.after.obstacle(vm, host)
+		if found.kind == noObstacle && n.after.hostOf[vm] == Nowhere && !in.admitsMates(vm, host) {
+			found.kind = refusesMates
+		}
+		cause := n.word(found, vm, host)
 		if hostsBy[cause] = append(hostsBy[cause], host); len(hostsBy[cause]) == 1 {
 			causes = append(causes, cause)
 		}
@@ -163,6 +167,8 @@ func (p *problem) word(found obstacle, vm, host int) string {
 		return "without " + guest.Needs[found.index]
 	case lacksDriver:
 		return "without a driver for " + string(guest.Kind)
+	case lacksDemand:
+		return "of a type for which it has no demand_on"
 	case barred:
 		return cmp.Or(guest.Barred[machine.Name], "barred")
 	case lacksZone:
@@ -174,6 +180,8 @@ func (p *problem) word(found obstacle, vm, host int) string {
 			return "too little " + p.dimensions[found.index] + " even when empty"
 		}
 		return "too little free " + p.dimensions[found.index]
+	case refusesMates:
+		return "cannot also take the VMs that must stay with it"
 	case overBudget:
 		return "beyond the budget of " + english.Plural(p.budget, "move", "")
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -43,7 +44,12 @@ func (p *problem) wishes(vm int) string {
 	if !p.choosy[vm] {
 		return ""
 	}
-	return fmt.Sprintf("%q%q%q", p.vms[vm].Requires, p.vms[vm].Needs, p.vms[vm].Kind)
+	guest := &p.vms[vm]
+	var hostTypes []string
+	if sizedByTypeOnly(guest) {
+		hostTypes = slices.Sorted(maps.Keys(guest.DemandOn))
+	}
+	return fmt.Sprintf("%q%q%q%q", guest.Requires, guest.Needs, guest.Kind, hostTypes)
 }
 
 // singular reports whether more than its size and wishes decides where a VM may go.

@@ -29,7 +29,11 @@ type goals struct {
 	typical float64
 
 	cores   []float64 // each host's whole CPU, which its power table spans
-	opening []float64 // the score of each host while it is on and idle
+	opening []float64 // what each host adds to the score by being in use, before any load
+	// standing is the score of the hosts that are always on, as far as it is not in their opening.
+	standing float64
+	// costForEnergy means that cost only stands in for unknown watts, so that an empty host pays it if it is always on.
+	costForEnergy bool
 	// evenShare is the load of each dimension if all hosts were equally full.
 	evenShare []float64
 }
@@ -50,12 +54,18 @@ func (p *problem) readGoals(given *cluster.Objective) {
 	if p.weights = p.defaultObjective(); given != nil {
 		p.weights = *given
 	}
+	p.costForEnergy = given == nil && p.weights.Cost != 0
 	p.cores, p.opening = make([]float64, len(p.hosts)), make([]float64, len(p.hosts))
 	offered := make([]float64, len(p.dimensions))
 	for host := range p.hosts {
 		machine := &p.hosts[host]
 		p.cores[host] = machine.Capacity[cluster.CPU]
-		p.opening[host] = p.weights.Cost*machine.Cost + p.weights.Watts*machine.Power.Watts(0)
+		p.opening[host] = p.weights.Cost * machine.Cost
+		if idle := p.weights.Watts * machine.Power.Watts(0); p.alwaysOn(host) && !p.paidFor(host) {
+			p.standing += idle
+		} else {
+			p.opening[host] += idle
+		}
 		p.typical += (p.weights.Cost*machine.Cost + p.weights.Watts*machine.Power.Watts(1)) / float64(len(p.hosts))
 		if p.available(host) {
 			floats.Add(offered, p.usable.row(host))
@@ -87,6 +97,11 @@ func (p *problem) defaultObjective() cluster.Objective {
 	return objective
 }
 
+// paidFor reports whether a host adds as much to the objective when it is empty as when it is idle.
+func (p *problem) paidFor(host int) bool {
+	return p.alwaysOn(host) && (p.costForEnergy || p.weights.Cost*p.hosts[host].Cost == 0)
+}
+
 // wattsAt returns what a host draws while it is on and so many cores are busy.
 func (p *problem) wattsAt(host int, busy float64) float64 {
 	return p.hosts[host].Power.Watts(busy / cmp.Or(p.cores[host], 1))
@@ -111,14 +126,6 @@ func (p *problem) imbalance(host int, load, more []float64) (imbalance float64) 
 		}
 	}
 	return imbalance
-}
-
-// Watts returns what a host draws, which is nothing unless it is [Packing.On].
-func (p *Packing) Watts(host int) float64 {
-	if !p.On(host) {
-		return 0
-	}
-	return p.wattsAt(host, p.busy(p.load.row(host)))
 }
 
 // Added returns how much the objective would grow if a VM that is on no host went on this one.
@@ -148,10 +155,14 @@ func (p *Packing) figures(moves int, standby []int) Figures {
 	for host := range p.hosts {
 		load := p.load.row(host)
 		f.Balance += p.imbalance(host, load, p.none)
-		if p.On(host) || slices.Contains(standby, host) {
-			f.Hosts++
+		inUse := len(p.vmsOn[host]) > 0 || slices.Contains(standby, host)
+		if !inUse && !p.alwaysOn(host) {
+			continue
+		}
+		f.Hosts++
+		f.Watts += p.wattsAt(host, p.busy(load))
+		if inUse || p.costForEnergy {
 			f.Cost += p.hosts[host].Cost
-			f.Watts += p.wattsAt(host, p.busy(load))
 		}
 	}
 	f.Objective = p.weights.Cost*f.Cost + p.weights.Watts*f.Watts + p.weights.Moves*float64(moves) + p.weights.Balance*f.Balance

@@ -47,6 +47,32 @@ func improve(ctx context.Context, best *record, prices []float64, options Option
 		whole.searchLocally(search.Method(options.Algorithm))
 	case Exact:
 		whole.branchAndBound(prices)
+	default:
+		return
+	}
+	best.dropIdleMoves()
+}
+
+// dropIdleMoves takes back the moves that gain nothing, which a search leaves behind when it is cut short.
+func (r *record) dropIdleMoves() {
+	reached := r.best().reached
+	if reached.moves == 0 {
+		return
+	}
+	p := reached.Clone()
+	for moves := math.MaxInt; p.moves < moves; {
+		moves = p.moves
+		for vm, host := range p.hostOf {
+			if origin := p.origin[vm]; p.isMove(vm, host) && p.Admits(vm, origin) {
+				if p.Take(vm); p.Added(vm, origin) < p.Added(vm, host) {
+					host = origin
+				}
+				p.Put(vm, host)
+			}
+		}
+	}
+	if p.moves < reached.moves {
+		r.offer(p)
 	}
 }
 

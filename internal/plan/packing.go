@@ -58,7 +58,7 @@ func (p *problem) packing(hostOf []int, z float64) *Packing {
 	for host, count := range counts {
 		packing.vmsOn[host], shared = shared[:0:count], shared[count:]
 		packing.byUse[host], packing.rank[host] = host, host
-		packing.setOn(host, p.alwaysOn(host))
+		packing.setOn(host, p.paidFor(host))
 	}
 	for vm, host := range hostOf {
 		packing.hostOf[vm] = Nowhere
@@ -85,8 +85,10 @@ func (p *Packing) Movable(vm int) bool { return !p.fixed[vm] }
 // VMsOn returns a host's VMs, in no order.
 func (p *Packing) VMsOn(host int) []int { return p.vmsOn[host] }
 
-// On reports whether a host holds a VM or is always on.
+// On reports whether a host holds a VM, or is always on and has no cost that a first VM would add.
 func (p *Packing) On(host int) bool { return p.rank[host] < p.hostsOn }
+
+func (p *Packing) awake(host int) bool { return p.On(host) || p.alwaysOn(host) }
 
 // HostsOn returns the hosts that are [Packing.On], in no order.
 func (p *Packing) HostsOn() []int { return p.byUse[:p.hostsOn] }
@@ -162,7 +164,7 @@ func (p *Packing) Take(vm int) {
 	last := vms[len(vms)-1]
 	vms[p.slot[vm]], p.slot[last] = last, p.slot[vm]
 	p.vmsOn[host], p.hostOf[vm] = vms[:len(vms)-1], Nowhere
-	p.setOn(host, len(vms) > 1 || p.alwaysOn(host))
+	p.setOn(host, len(vms) > 1 || p.paidFor(host))
 	p.count(vm, host, -1)
 }
 

@@ -104,6 +104,68 @@ func TestAMoveMustPayForItself(t *testing.T) {
 	}
 }
 
+func TestAnAlwaysOnHostPaysItsCostWhileItHoldsAVM(t *testing.T) {
+	c := cluster.Cluster{Hosts: hostsOf(10, 10), VMs: []cluster.VM{vmOf("x", 1, "a"), vmOf("y", 1, "b"), vmOf("z", 1, "b")}}
+	c.Hosts[0].AlwaysOn = true
+	require.Equal(t, "a", solve(t, c, plan.Options{}).Placement["z"], "by default, the aim is to switch a host off")
+
+	c.Objective = &cluster.Objective{Cost: 1}
+	p := solve(t, c, plan.Options{})
+	require.Equal(t, "b", p.Placement["x"])
+	require.Equal(t, [3]float64{1, 1, 2}, [3]float64{p.After.Cost, p.LowerBound, float64(p.After.Hosts)})
+}
+
+func TestAVMGoesOnlyWhereItsDemandIsKnown(t *testing.T) {
+	c := cluster.Cluster{Hosts: hostsOf(8, 8), VMs: []cluster.VM{{Name: "x"}, {Name: "y"}}}
+	c.Hosts[1].Type = "epyc"
+	for i := range c.VMs {
+		c.VMs[i].DemandOn = map[string]cluster.Resources{"epyc": {"cpu": 8}}
+	}
+	p := solve(t, c, plan.Options{})
+	require.Len(t, p.Unplaced, 1)
+	require.Equal(t, []string{"a: of a type for which it has no demand_on", "b: too little free cpu"}, p.Unplaced[0].Reasons)
+}
+
+// rackOf has so many VMs on host a, which must share a rack, and two hosts in that rack.
+func rackOf(vms int) cluster.Cluster {
+	c := cluster.Cluster{Hosts: hostsOf(float64(vms), float64(vms)), Rules: []cluster.Rule{{By: "rack"}}}
+	c.Hosts[0].Labels, c.Hosts[1].Labels = map[string]string{"rack": "r"}, map[string]string{"rack": "r"}
+	for i := range vms {
+		c.VMs = append(c.VMs, vmOf(fmt.Sprint("v", i), 1, "a"))
+		c.Rules[0].Together = append(c.Rules[0].Together, c.VMs[i].Name)
+	}
+	return c
+}
+
+func TestMatesMoveOneByOneWithinTheirZone(t *testing.T) {
+	c := rackOf(4)
+	c.Hosts[0].State, c.Limits.MovesPerHost = cluster.HostDrain, 1
+	require.Len(t, solve(t, c, plan.Options{}).Steps, 4)
+
+	c.Hosts[1].Labels["rack"] = "another"
+	require.Len(t, solve(t, c, plan.Options{}).Steps, 1)
+}
+
+func TestMatesThatDoNotFitSaySo(t *testing.T) {
+	c := cluster.Cluster{Hosts: hostsOf(10), VMs: []cluster.VM{vmOf("x", 6, ""), vmOf("y", 6, "")}, Rules: []cluster.Rule{{Together: []string{"x", "y"}}}}
+	require.Equal(t, []string{"a: cannot also take the VMs that must stay with it"}, solve(t, c, plan.Options{}).Unplaced[0].Reasons)
+}
+
+func TestASearchThatIsCutShortLeavesNoIdleMove(t *testing.T) {
+	for seed := range uint64(10) {
+		c := planted(seed, 20, 4)
+		c.Objective = &cluster.Objective{Cost: 1}
+		for i := range c.VMs {
+			c.VMs[i].Host = c.Hosts[i%len(c.Hosts)].Name
+		}
+		for _, algorithm := range []plan.Algorithm{plan.Default, plan.LateAcceptance} {
+			for _, move := range slices.Concat(solve(t, c, plan.Options{Algorithm: algorithm, Steps: 100}).Steps...) {
+				require.NotEqual(t, "gains nothing by itself", move.Reason, "seed %d, %s", seed, algorithm)
+			}
+		}
+	}
+}
+
 func TestBalanceSpreads(t *testing.T) {
 	c := cluster.Cluster{Hosts: hostsOf(10, 10, 20), Objective: &cluster.Objective{Balance: 1}}
 	for i := range 8 {
@@ -262,6 +324,15 @@ func TestReplanningAFinishedPlanMovesNothing(t *testing.T) {
 
 func BenchmarkFirstPlanOf100000VMs(b *testing.B) {
 	c := planted(1, 5000, 20)
+	for b.Loop() {
+		_, err := plan.Solve(b.Context(), c, plan.Options{Steps: 1})
+		require.NoError(b, err)
+	}
+}
+
+func BenchmarkDrainOf1000Mates(b *testing.B) {
+	c := rackOf(1000)
+	c.Hosts[0].State, c.Hosts[1].Labels["rack"] = cluster.HostDrain, "another"
 	for b.Loop() {
 		_, err := plan.Solve(b.Context(), c, plan.Options{Steps: 1})
 		require.NoError(b, err)

@@ -37,6 +37,8 @@ type problem struct {
 
 	rules   []rule
 	rulesOf [][]int // by VM
+	// groupOf gives each VM that rules hold together with others, directly or through others, all of them.
+	groupOf map[int][]int
 
 	goals
 }
@@ -169,7 +171,7 @@ func (p *problem) readOrigins() error {
 	for vm := range p.vms {
 		spec := &p.vms[vm]
 		p.origin[vm] = Nowhere
-		p.choosy[vm] = len(spec.Requires)+len(spec.Needs)+len(spec.Barred) > 0 || spec.Kind != ""
+		p.choosy[vm] = len(spec.Requires)+len(spec.Needs)+len(spec.Barred) > 0 || spec.Kind != "" || sizedByTypeOnly(spec)
 		if spec.Host == "" {
 			continue
 		}
@@ -181,6 +183,9 @@ func (p *problem) readOrigins() error {
 	}
 	return nil
 }
+
+// sizedByTypeOnly reports whether nothing is known of a VM's demand on the types of host that it does not name.
+func sizedByTypeOnly(vm *cluster.VM) bool { return vm.Demand == nil && len(vm.DemandOn) > 0 }
 
 func (p *problem) demand(vm, host int) []float64 { return p.demands[p.demandsOf[host]].row(vm) }
 

@@ -43,6 +43,12 @@ func (d dice) host(i int) cluster.Host {
 	if d.has(3, 0.6) {
 		host.Features, host.Kinds = []string{"avx2"}, []cluster.Kind{"kvm"}
 	}
+	if d.has(15, 0.3) {
+		host.Labels = nil
+	}
+	if d.has(16, 0.3) {
+		host.Cost, host.Power = 0, cluster.PowerTable{80, 60, 190, 170}
+	}
 	return host
 }
 
@@ -65,6 +71,9 @@ func (d dice) vm(i int, hosts []cluster.Host) cluster.VM {
 	}
 	if d.has(8, 0.4) {
 		vm.DemandOn = map[string]cluster.Resources{"t2": d.amounts(4, 10)}
+		if vm.Host == "" && d.has(17, 0.5) {
+			vm.Demand = nil
+		}
 	}
 	if d.has(9, 0.5) {
 		vm.Variance = cluster.Resources{"cpu": d.Float64()}

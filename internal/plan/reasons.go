@@ -120,7 +120,7 @@ func (n *narrator) keptOn(host int, free []float64) string {
 	switch {
 	case slices.Contains(n.standby, host):
 		return "it is the room kept for the loss of " + english.Plural(n.limits.SpareHosts, "host", "")
-	case !n.after.On(host):
+	case !n.after.awake(host):
 		return ""
 	case machine.State == cluster.HostLost:
 		return "it is lost, so its VMs are left alone"
@@ -132,7 +132,7 @@ func (n *narrator) keptOn(host int, free []float64) string {
 		return n.pinned(vms[fixed])
 	}
 	for d, usable := range n.usable.row(host) {
-		if load := n.after.load.row(host)[d]; load > 0 && n.available(host) && usable > free[d] && len(n.demands) == 1 {
+		if load := n.after.load.row(host)[d]; load > 0 && n.available(host) && usable > free[d] && len(n.demands) == 1 && n.after.hostsOn > 1 {
 			return "the other hosts that are on lack " + n.dimensions[d] + " for its VMs"
 		}
 	}

@@ -57,6 +57,7 @@ func (p *problem) readRules(rules []cluster.Rule) error {
 		}
 		p.rules = append(p.rules, read)
 	}
+	p.findGroups()
 	return nil
 }
 
@@ -74,23 +75,43 @@ func (p *problem) zonesBy(label string) []int {
 	return zones
 }
 
-// withMates appends to group the VM and all that rules hold together with it, directly or through others.
-func (p *problem) withMates(group []int, vm int) []int {
-	start := len(group)
-	group = append(group, vm)
-	for i := start; i < len(group); i++ {
-		for _, r := range p.rulesOf[group[i]] {
-			if !p.rules[r].together {
-				continue
-			}
-			for _, mate := range p.rules[r].members {
-				if !slices.Contains(group[start:], mate) {
-					group = append(group, mate)
+func (p *problem) findGroups() {
+	p.groupOf = map[int][]int{}
+	followed, joined := make([]bool, len(p.rules)), make([]bool, len(p.vms))
+	for _, first := range where(len(p.vms), p.hasMates) {
+		if joined[first] {
+			continue
+		}
+		group := []int{first}
+		joined[first] = true
+		for i := 0; i < len(group); i++ {
+			for _, r := range p.rulesOf[group[i]] {
+				if followed[r] || !p.rules[r].together {
+					continue
+				}
+				followed[r] = true
+				for _, mate := range p.rules[r].members {
+					if !joined[mate] {
+						group, joined[mate] = append(group, mate), true
+					}
 				}
 			}
 		}
+		for _, vm := range group {
+			p.groupOf[vm] = group
+		}
 	}
-	return group
+}
+
+// withMates appends to vms the VM and then the rest of its group.
+func (p *problem) withMates(vms []int, vm int) []int {
+	vms = append(vms, vm)
+	for _, mate := range p.groupOf[vm] {
+		if mate != vm {
+			vms = append(vms, mate)
+		}
+	}
+	return vms
 }
 
 func (p *problem) hasMates(vm int) bool {
@@ -111,10 +132,12 @@ const (
 	lacksLabel
 	lacksFeature
 	lacksDriver
+	lacksDemand
 	barred
 	lacksZone
 	breaksRule
 	lacksRoom
+	refusesMates
 	overBudget
 )
 
@@ -147,6 +170,9 @@ func (p *problem) unsuitable(vm, host int) obstacle {
 	}
 	if guest.Kind != "" && len(machine.Kinds) > 0 && !machine.Runs(guest.Kind) {
 		return obstacle{kind: lacksDriver}
+	}
+	if _, named := guest.DemandOn[machine.Type]; !named && sizedByTypeOnly(guest) {
+		return obstacle{kind: lacksDemand}
 	}
 	if _, isBarred := guest.Barred[machine.Name]; isBarred {
 		return obstacle{kind: barred}

@@ -18,13 +18,13 @@ func (p *Packing) Standby() (standby, fatal []int) {
 	if p.limits.SpareHosts <= 0 {
 		return nil, nil
 	}
-	available := func(hosts []int) []int {
-		return slices.DeleteFunc(slices.Sorted(slices.Values(hosts)), func(host int) bool { return !p.available(host) })
+	available := func(on bool) []int {
+		return p.largestFirst(where(len(p.hosts), func(host int) bool { return p.available(host) && p.awake(host) == on }), p.usable)
 	}
-	off := p.largestFirst(available(p.hostsOff()), p.usable)
+	on, off := available(true), available(false)
 	// Each host that joins may itself be lost, so the trials start again.
 	for {
-		up := slices.Concat(standby, p.largestFirst(available(p.HostsOn()), p.usable))
+		up := slices.Concat(standby, on)
 		stranded := Nowhere
 		for lost := range p.losses(up) {
 			if stranded = p.strandedBy(lost, up); stranded != Nowhere {

@@ -9,7 +9,7 @@ import (
 // move is a [cluster.Move] by index.
 type move struct{ vm, from, to int }
 
-// convoy is the moves of VMs that rules hold together, which must share a wave.
+// convoy is moves that must share a wave, because their VMs leave a zone in which a rule holds them together.
 type convoy struct {
 	moves    []move
 	detoured bool
@@ -64,20 +64,28 @@ func (p *Packing) sequence() (waves [][]move, reached *Packing) {
 }
 
 func (p *Packing) convoys() (convoys []*convoy) {
-	joined := map[int]bool{}
-	var group []int
-	for vm, host := range p.hostOf {
-		if !p.isMove(vm, host) || joined[vm] {
+	joined, followed := map[int]bool{}, map[ruleZone]bool{}
+	for first, host := range p.hostOf {
+		if !p.isMove(first, host) || joined[first] {
 			continue
 		}
-		c := &convoy{}
-		group = p.withMates(group[:0], vm)
-		for _, mate := range group {
-			if p.isMove(mate, p.hostOf[mate]) {
-				c.moves, joined[mate] = append(c.moves, move{mate, p.origin[mate], p.hostOf[mate]}), true
+		moves := []move{{first, p.origin[first], host}}
+		joined[first] = true
+		for i := 0; i < len(moves); i++ {
+			for _, r := range p.rulesOf[moves[i].vm] {
+				left := p.ruleZone(r, moves[i].from)
+				if !p.rules[r].together || left == p.ruleZone(r, moves[i].to) || followed[left] {
+					continue
+				}
+				followed[left] = true
+				for _, mate := range p.rules[r].members {
+					if !joined[mate] && p.isMove(mate, p.hostOf[mate]) && p.ruleZone(r, p.origin[mate]) == left {
+						moves, joined[mate] = append(moves, move{mate, p.origin[mate], p.hostOf[mate]}), true
+					}
+				}
 			}
 		}
-		convoys = append(convoys, c)
+		convoys = append(convoys, &convoy{moves: moves})
 	}
 	return convoys
 }
@@ -123,19 +131,20 @@ func (s *sequencer) clash(m move) int {
 
 // splits reports whether the moves would part VMs that are now together as a rule asks.
 func (s *sequencer) splits(moves []move) bool {
-	after := func(vm int) int {
-		if i := slices.IndexFunc(moves, func(m move) bool { return m.vm == vm }); i >= 0 {
-			return moves[i].to
-		}
-		return s.now.hostOf[vm]
-	}
+	var arriving map[ruleZone]int
 	for _, m := range moves {
 		for _, r := range s.now.rulesOf[m.vm] {
-			rule := &s.now.rules[r]
-			leftBehind := func(mate int) bool { return after(mate) != Nowhere && rule.zone(after(mate)) != rule.zone(m.to) }
-			if rule.together && !s.now.breaks(r, m.vm, m.from) && slices.ContainsFunc(rule.members, leftBehind) {
-				return true
+			if zone := s.now.ruleZone(r, m.to); s.now.rules[r].together && zone != s.now.ruleZone(r, m.from) && !s.now.breaks(r, m.vm, m.from) {
+				if arriving == nil {
+					arriving = map[ruleZone]int{}
+				}
+				arriving[zone]++
 			}
+		}
+	}
+	for zone, count := range arriving {
+		if count < s.now.membersPlaced[zone.rule] {
+			return true
 		}
 	}
 	return false

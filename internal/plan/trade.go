@@ -92,6 +92,6 @@ func (s *squeeze) possible(t trade) bool {
 		}
 	}
 	return !slices.ContainsFunc(t.closing, func(host int) bool {
-		return s.alwaysOn(host) || slices.ContainsFunc(s.vmsOn[host], func(vm int) bool { return s.fixed[vm] })
+		return s.paidFor(host) || slices.ContainsFunc(s.vmsOn[host], func(vm int) bool { return s.fixed[vm] })
 	})
 }
