@@ -18,7 +18,6 @@ import (
 	"github.com/snugvm/snug/internal/driver/proxmox"
 	"github.com/snugvm/snug/internal/format"
 	"github.com/snugvm/snug/internal/format/clusterfile"
-	"github.com/snugvm/snug/internal/plan"
 	"github.com/snugvm/snug/internal/web"
 )
 
@@ -99,7 +98,7 @@ func (f *adviseFlags) run(command *cobra.Command, _ []string) error {
 		Cluster: scenario.Cluster, Scenario: clusterfile.Scenario{Scenario: scenario}, Units: map[string]format.Unit{cluster.Memory: format.Bytes},
 	}
 	err = showWithReport(command, web.AdviceReport(&report), report, func(w io.Writer) {
-		advicePrinter{planPrinter{w, file, planAnswer{report.Plan, &report.Verdict}, plan.Replan, f.all}, &report}.print()
+		advicePrinter{planPrinter{w, file, planAnswer{report.Plan, &report.Verdict}, f.all}, &report}.print()
 	})
 	if err != nil || f.save == "" {
 		return err

@@ -77,7 +77,7 @@ func (f *planFlags) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	answer := planAnswer{found, tryPlan(file, found)}
-	if err := showWithReport(command, web.PlanReport(file, found, answer.Verdict), answer, func(w io.Writer) { planPrinter{w, file, answer, f.Mode, f.all}.print() }); err != nil {
+	if err := showWithReport(command, web.PlanReport(file, found, answer.Verdict), answer, func(w io.Writer) { planPrinter{w, file, answer, f.all}.print() }); err != nil {
 		return err
 	}
 	if len(found.Unplaced) > 0 {

@@ -20,8 +20,7 @@ type planPrinter struct {
 	w    io.Writer
 	file *clusterfile.File
 	planAnswer
-	mode plan.Mode
-	all  bool
+	all bool
 }
 
 func (p planPrinter) print() {
@@ -128,8 +127,8 @@ func (p planPrinter) printFigures() {
 	rows.AppendRow(table.Row{"objective", planNumber(p.Before.Objective), planNumber(p.After.Objective)})
 	rows.Render()
 	plans := "plan for these VMs"
-	if p.mode != plan.Replan {
-		plans += " in mode " + string(p.mode)
+	if p.Mode != plan.Replan {
+		plans += " in mode " + string(p.Mode)
 	}
 	switch {
 	case len(p.Unmet) > 0:

@@ -50,7 +50,8 @@ type narrator struct {
 func describe(start *Packing, best *record, options Options) Plan {
 	n := narrator{outcome: best.held, problem: start.problem, before: start, after: best.held.reached.Clone()}
 	plan := Plan{
-		Algorithm: options.Algorithm, Placement: make(map[string]string, len(n.vms)), Steps: n.steps(n.waves, n.moveReasons()),
+		Algorithm: options.Algorithm, Mode: options.Mode,
+		Placement: make(map[string]string, len(n.vms)), Steps: n.steps(n.waves, n.moveReasons()),
 		Weights: n.weights, Before: start.figures(0, nil), After: n.figures, LowerBound: best.bound,
 		Standby: n.hostNames(n.standby), Unplaced: n.unplaced(), Unmet: n.unmet(options.Mode),
 	}

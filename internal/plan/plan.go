@@ -80,6 +80,7 @@ type Options struct {
 // Plan is a placement and the way to it. It is safe to carry out even if it is not complete.
 type Plan struct {
 	Algorithm Algorithm `json:"algorithm"`
+	Mode      Mode      `json:"mode"`
 	// Placement gives the host of every VM that has one in the end.
 	Placement map[string]string `json:"placement"`
 	// Steps move the running VMs. New VMs start after the last wave.
@@ -89,7 +90,7 @@ type Plan struct {
 	Weights cluster.Objective `json:"weights"`
 	Before  Figures           `json:"before"`
 	After   Figures           `json:"after"`
-	// LowerBound is an objective that no plan undercuts which places the same VMs within every rule.
+	// LowerBound is an objective that no plan of this mode undercuts which places the same VMs within every rule.
 	LowerBound float64 `json:"lower_bound"`
 	// Gap is the share of the objective that lies above the bound.
 	Gap float64 `json:"gap"`
