@@ -48,22 +48,26 @@ func (p *Placer) Simulate(hosts []*demo.Host) {
 	})
 }
 
+// overview selects and orders the hosts outside the lock, since every open Cluster page asks for it again and again.
 func (p *Placer) overview(caller api.Caller, in *api.OverviewQuery, history *history) (overview api.Overview) {
-	search := strings.ToLower(in.Search)
-	sign := map[string]int{"fullest": -1, "emptiest": 1}[in.Order]
 	p.read(func(c *control.Control) {
-		totals, glances := c.Overview()
-		glances = slices.DeleteFunc(glances, func(host control.Glance) bool {
-			return in.State != "" && in.State != cmp.Or(string(host.State), "up") || !strings.Contains(strings.ToLower(host.Name), search)
-		})
-		slices.SortFunc(glances, func(a, b control.Glance) int {
-			return cmp.Or(sign*cmp.Compare(a.Full, b.Full), strings.Compare(a.Name, b.Name))
-		})
-		overview = api.Overview{Totals: totals, Saved: c.Consolidation().Saved, History: slices.Clone(history.totals), Glances: glances}
-		rest := glances[min(in.Offset, len(glances)):]
+		overview.Totals, overview.Glances = c.Overview()
+		overview.Saved, overview.History = c.Consolidation().Saved, slices.Clone(history.totals)
+	})
+	search := strings.ToLower(in.Search)
+	overview.Glances = slices.DeleteFunc(overview.Glances, func(host control.Glance) bool {
+		return in.State != "" && in.State != cmp.Or(string(host.State), "up") || !strings.Contains(strings.ToLower(host.Name), search)
+	})
+	sign := map[string]int{"fullest": -1, "emptiest": 1}[in.Order]
+	slices.SortFunc(overview.Glances, func(a, b control.Glance) int {
+		return cmp.Or(sign*cmp.Compare(a.Full, b.Full), strings.Compare(a.Name, b.Name))
+	})
+	rest := overview.Glances[min(in.Offset, len(overview.Glances)):]
+	p.read(func(c *control.Control) {
 		for _, glance := range rest[:min(in.Limit, len(rest))] {
-			host, _ := c.Host(glance.Name, true)
-			overview.Hosts = append(overview.Hosts, redact(caller, host))
+			if host, known := c.Host(glance.Name, true); known {
+				overview.Hosts = append(overview.Hosts, redact(caller, host))
+			}
 		}
 	})
 	return overview
