@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -120,7 +122,7 @@ func TestBrowserRunsATask(t *testing.T) {
 	b := openBrowser(t, site.Link)
 	b.sees("#hosts", "cores")
 
-	b.follow(`nav [href="/submit"]`)
+	b.follow(`nav [href$="/submit"]`)
 	b.enter("[name=image]", "greeter")
 	b.sees("#estimate", "at once")
 	b.enter("[name=name]", "<b>hello</b>")
@@ -138,12 +140,12 @@ func TestBrowserRunsATask(t *testing.T) {
 	b.sees("#output", "<script>alert(1)</script>")
 	address := b.evaluate("location.href")
 
-	b.follow(`nav [href="/tasks"]`)
+	b.follow(`nav [href$="/tasks"]`)
 	b.sees("tbody", "hello")
 	b.enter("[name=search]", "something else")
 	b.sees("main", "No task matches")
 
-	b.follow(`[action="/signout"] button`)
+	b.follow(`[action$="/signout"] button`)
 	b.do(chromedp.Navigate(address))
 	b.enter("[name=token]", site.token("second", api.User).Secret)
 	b.follow("main button")
@@ -155,8 +157,21 @@ func TestBrowserRunsATask(t *testing.T) {
 		}
 		return len(complaints) > 0
 	})
-	b.follow(`nav [href="/tasks"]`)
+	b.follow(`nav [href$="/tasks"]`)
 	b.sees("main", "No tasks yet")
+}
+
+func TestBrowserKeepsTheSessionFromOtherPorts(t *testing.T) {
+	needChromium(t)
+	t.Parallel()
+	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "<html><p>cookie %q, referrer %q", r.Header.Get("Cookie"), r.Referer())
+	}))
+	t.Cleanup(neighbour.Close)
+	b := openBrowser(t, startWebsite(t, nil, "--data", t.TempDir()).Link)
+	b.sees("header", "Sign out")
+	b.evaluate(fmt.Sprintf("location.href = %q", neighbour.URL))
+	b.sees("p", `cookie "", referrer ""`)
 }
 
 func TestBrowserBuildsALabAndApprovesAPlan(t *testing.T) {
@@ -165,7 +180,7 @@ func TestBrowserBuildsALabAndApprovesAPlan(t *testing.T) {
 	site := startWebsite(t, nil, "--demo")
 	b := openBrowser(t, site.Link)
 
-	b.follow(`nav [href="/submit"]`)
+	b.follow(`nav [href$="/submit"]`)
 	b.enter("[name=kind]", "r")
 	b.press("[value=add]")
 	b.press(`[value="pick r2"]`)
@@ -187,7 +202,7 @@ func TestBrowserBuildsALabAndApprovesAPlan(t *testing.T) {
 
 	// The cluster is busy, so a plan may go stale before it is approved.
 	await(t, "a plan to be approved", func() bool {
-		b.follow(`nav [href="/plan"]`)
+		b.follow(`nav [href$="/plan"]`)
 		outcome := b.evaluate(`document.querySelector("#approve") ? "" : "none waits"`)
 		if outcome == "" {
 			b.follow("#approve")

@@ -46,7 +46,11 @@ type visitor struct {
 	t      testing.TB
 	url    string
 	client *http.Client
+	// prefix is that of the last page loaded, under which its links lead.
+	prefix *string
 }
+
+var sessionPrefix = regexp.MustCompile(`^/s/\w+`)
 
 // loaded is the page that a request ended on.
 type loaded struct {
@@ -57,7 +61,7 @@ type loaded struct {
 func (w *website) visitor(t testing.TB) visitor {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
-	return visitor{t, w.URL, &http.Client{Jar: jar}}
+	return visitor{t, w.URL, &http.Client{Jar: jar}, new("")}
 }
 
 func (w *website) signIn(t testing.TB, token api.NewToken) visitor {
@@ -67,7 +71,7 @@ func (w *website) signIn(t testing.TB, token api.NewToken) visitor {
 }
 
 func (v visitor) do(method, path, form string, change func(*http.Request)) loaded {
-	request, err := http.NewRequest(method, v.url+strings.TrimPrefix(path, v.url), strings.NewReader(form))
+	request, err := http.NewRequest(method, v.url+*v.prefix+strings.TrimPrefix(path, v.url), strings.NewReader(form))
 	require.NoError(v.t, err)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	change(request)
@@ -76,7 +80,8 @@ func (v visitor) do(method, path, form string, change func(*http.Request)) loade
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(v.t, err)
-	return loaded{response.StatusCode, response.Request.URL.Path, string(body)}
+	*v.prefix = sessionPrefix.FindString(response.Request.URL.Path)
+	return loaded{response.StatusCode, strings.TrimPrefix(response.Request.URL.Path, *v.prefix), string(body)}
 }
 
 func (v visitor) get(path string) loaded {
@@ -136,7 +141,10 @@ func TestWebPages(t *testing.T) {
 		require.Equal(t, http.StatusNotFound, stranger.get(task.path).status)
 		require.NotContains(t, stranger.get("/tasks").body+stranger.get("/").body, task.path)
 		require.Equal(t, http.StatusForbidden, stranger.get("/plan").status)
-		stranger.post(task.path+"/cancel", "")
+		require.NotContains(t, stranger.get(task.path+"/output").body, "This task is simulated")
+		for action, form := range map[string]string{"/cancel": "", "/extend": "by=1m", "/console": "router=r1&input=show"} {
+			require.Regexp(t, `notice bad" role="alert">(There is no task|.*role)`, stranger.post(task.path+action, form).body, action)
+		}
 	}
 	require.Equal(t, http.StatusForbidden, viewer.get("/submit").status)
 
@@ -145,7 +153,10 @@ func TestWebPages(t *testing.T) {
 		require.Equal(t, http.StatusForbidden, refused.status, header)
 	}
 	require.Equal(t, http.StatusMisdirectedRequest, owner.do(http.MethodGet, "/", "", func(r *http.Request) { r.Host = "snug.example.org" }).status)
-	require.Equal(t, http.StatusUnauthorized, owner.get(api.Prefix+"/me").status, "a session is no token")
+	home, err := url.Parse(site.URL + *owner.prefix + "/")
+	require.NoError(t, err)
+	withSession := func(r *http.Request) { r.AddCookie(owner.client.Jar.Cookies(home)[0]) }
+	require.Equal(t, http.StatusUnauthorized, site.visitor(t).do(http.MethodGet, api.Prefix+"/me", "", withSession).status, "a session is no token")
 	owner.shows(task.path, "Cancel task")
 	require.Contains(t, owner.post(task.path+"/cancel", "").body, "was cancelled")
 
@@ -155,6 +166,39 @@ func TestWebPages(t *testing.T) {
 	require.NoError(t, site.daemon.stop(syscall.SIGTERM))
 	require.NoDirExists(t, site.Data)
 	require.NoDirExists(t, ownData)
+}
+
+func TestAModelIsRolledBack(t *testing.T) {
+	t.Parallel()
+	site := startWebsite(t, nil, "--data", t.TempDir())
+	operator, user := site.visitor(t), site.signIn(t, site.token("user", api.User))
+	operator.get(site.Link)
+	local, err := placer.LocalClient(filepath.Join(site.Data, "placer"))
+	require.NoError(t, err)
+	model := func() cluster.ModelStatus {
+		detail, err := api.GetModel.Call(t.Context(), local, api.ScopeQuery{Image: "sort"})
+		require.NoError(t, err)
+		return detail.ModelStatus
+	}
+	const scope = "category=big-data&image=sort"
+	// Each batch needs more memory for the same input, so that a new model does better than the last.
+	for batch := 1; batch == 1 || !model().CanRollBack; batch++ {
+		require.Less(t, batch, 20, "no model was replaced")
+		runs := []byte("id,image,category,param.input_bytes,peak_memory_bytes\n")
+		for size := 1; size <= 60; size++ {
+			runs = fmt.Appendf(runs, "%d-%d,sort,big-data,%de8,%de8\n", batch, size, size, batch*size)
+		}
+		history := filepath.Join(t.TempDir(), "runs.csv")
+		require.NoError(t, os.WriteFile(history, runs, 0o600))
+		site.operator.snug("import", history)
+		operator.post("/model/train", scope)
+	}
+	newer := model().TrainedAt
+	operator.shows("/model?"+scope, "Roll back")
+	require.Contains(t, user.post("/model/rollback", scope).body, "notice bad")
+	require.Equal(t, newer, model().TrainedAt)
+	require.Contains(t, operator.post("/model/rollback", scope).body, "previous model is in use again")
+	require.True(t, model().TrainedAt.Before(newer))
 }
 
 func TestReportsAreWritten(t *testing.T) {

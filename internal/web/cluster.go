@@ -40,16 +40,17 @@ func (v *visit) clusterPage() (page, error) {
 	for _, host := range overview.Hosts {
 		view.Cards = append(view.Cards, hostCard{host})
 	}
+	from := func(offset int) string { return v.withQuery("offset", offset, "search", "state", "order") }
 	if query.Offset > 0 {
-		view.Previous = v.withQuery("offset", max(query.Offset-hostsPerPage, 0))
+		view.Previous = from(max(query.Offset-hostsPerPage, 0))
 	}
 	if view.Last < len(overview.Glances) {
-		view.Next = v.withQuery("offset", view.Last)
+		view.Next = from(view.Last)
 	}
 	if len(overview.Glances) > hostsPerPage {
 		for hosts := range slices.Chunk(overview.Glances, hostsPerPage) {
 			first := len(view.Map) * hostsPerPage
-			t := tile{Link: v.withQuery("offset", first), Text: hosts[0].Name + " to " + hosts[len(hosts)-1].Name, Current: first == query.Offset}
+			t := tile{Link: from(first), Text: hosts[0].Name + " to " + hosts[len(hosts)-1].Name, Current: first == query.Offset}
 			for _, host := range hosts {
 				t.Cells = append(t.Cells, toneOf(host))
 			}
@@ -111,6 +112,8 @@ func (h hostCard) Strip(dimension string) chart.Strip {
 		block.Text = fmt.Sprintf("%s\nuses %s of %s", cmp.Or(vm.Name, "Another user's VM"), unit.Format(block.Used), unit.Format(block.Size))
 		if vm.Attempt.Task != "" {
 			block.Link, block.Tone = taskURL(vm.Attempt.Task), "task"
+		} else if vm.Name == "" { // whether it is a guest or a task is withheld too
+			block.Tone = chart.Muted
 		}
 		if vm.MovingTo != "" {
 			block.Tone, block.Text = chart.Warn, block.Text+"\nmoving to "+vm.MovingTo

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -65,7 +66,7 @@ func (p page) within(frame string) ([]byte, error) {
 	return whole.Bytes(), err
 }
 
-func (s *Site) render(w http.ResponseWriter, status int, p page) {
+func (s *Site) render(w http.ResponseWriter, r *http.Request, status int, p page) {
 	p.Simulated = p.Caller.User != "" && s.simulated()
 	drawn, err := p.within("site")
 	if err != nil {
@@ -75,7 +76,7 @@ func (s *Site) render(w http.ResponseWriter, status int, p page) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = w.Write(drawn)
+	_, _ = io.WriteString(w, linkUnder(prefixOf(r), drawn))
 }
 
 var helpers = template.FuncMap{
@@ -192,10 +193,14 @@ func modelURL(category cluster.Category, image string) string {
 	return "/model?" + url.Values{"category": {string(category)}, "image": {image}}.Encode()
 }
 
-// withQuery returns the visit's address with one value of its query replaced.
-func (v *visit) withQuery(key string, value any) string {
-	query := v.URL.Query()
-	query.Set(key, fmt.Sprint(value))
+// withQuery returns the address of another part of the visit's list, which keeps those filters and nothing else.
+func (v *visit) withQuery(key string, value any, filters ...string) string {
+	query := url.Values{key: {fmt.Sprint(value)}}
+	for _, filter := range filters {
+		if chosen := v.FormValue(filter); chosen != "" {
+			query.Set(filter, chosen)
+		}
+	}
 	return v.URL.EscapedPath() + "?" + query.Encode()
 }
 

@@ -40,7 +40,8 @@ func newKeyring(life time.Duration) *keyring {
 	return &keyring{life: life, sessions: map[[sha256.Size]byte]*session{}}
 }
 
-func (k *keyring) add(token string) (key string, ends time.Time) {
+// add makes a key, which is found only with the prefix before it.
+func (k *keyring) add(token, prefix string) (key string, ends time.Time) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	now := time.Now()
@@ -57,7 +58,7 @@ func (k *keyring) add(token string) (key string, ends time.Time) {
 		return now.After(s.ends) || s == oldest && held >= keysPerToken
 	})
 	key, ends = rand.Text(), now.Add(k.life)
-	k.sessions[sha256.Sum256([]byte(key))] = &session{token: token, ends: ends}
+	k.sessions[sha256.Sum256([]byte(prefix+key))] = &session{token: token, ends: ends}
 	return key, ends
 }
 
@@ -82,7 +83,7 @@ func (k *keyring) look(key string, remove bool) *session {
 
 // Link returns a link that signs one browser in with the token.
 func (s *Site) Link(token string) api.SignInLink {
-	key, ends := s.links.add(token)
+	key, ends := s.links.add(token, "")
 	return api.SignInLink{Path: "/signin?link=" + key, ExpiresAt: ends}
 }
 
@@ -91,14 +92,14 @@ func cookieName(r *http.Request) string { return "snug" + (&url.URL{Host: r.Host
 
 func sessionKey(r *http.Request) string {
 	if cookie, err := r.Cookie(cookieName(r)); err == nil {
-		return cookie.Value
+		return prefixOf(r) + cookie.Value
 	}
 	return ""
 }
 
-func setSessionKey(w http.ResponseWriter, r *http.Request, key string, life time.Duration) {
+func setSessionKey(w http.ResponseWriter, r *http.Request, prefix, key string, life time.Duration) {
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: key, Path: "/", MaxAge: int(life.Seconds()),
+		Name: cookieName(r), Value: key, Path: prefix + "/", MaxAge: int(life.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil,
 	})
 }
@@ -129,7 +130,7 @@ func (s *Site) openSignIn(w http.ResponseWriter, r *http.Request) {
 	case key == "":
 		s.showSignIn(w, r, http.StatusOK, nil)
 	case s.sessions.find(sessionKey(r)) != nil:
-		http.Redirect(w, r, "/", http.StatusSeeOther)
+		http.Redirect(w, r, prefixOf(r)+"/", http.StatusSeeOther)
 	default:
 		s.showSignIn(w, r, http.StatusForbidden, &notice{Text: "That link has been used, or has expired.", Failed: true})
 	}
@@ -145,17 +146,18 @@ func (s *Site) begin(w http.ResponseWriter, r *http.Request, token string) {
 		return
 	}
 	s.sessions.take(sessionKey(r))
-	key, _ := s.sessions.add(token)
-	setSessionKey(w, r, key, sessionLife)
-	http.Redirect(w, r, pageOrHome(r.FormValue("next")), http.StatusSeeOther)
+	prefix := newPrefix(r)
+	key, _ := s.sessions.add(token, prefix)
+	setSessionKey(w, r, prefix, key, sessionLife)
+	http.Redirect(w, r, prefix+pageOrHome(r.FormValue("next")), http.StatusSeeOther)
 }
 
 func (s *Site) showSignIn(w http.ResponseWriter, r *http.Request, status int, why *notice) {
-	s.render(w, status, page{template: "signin", Title: "Sign in", Notice: why, Data: pageOrHome(r.FormValue("next"))})
+	s.render(w, r, status, page{template: "signin", Title: "Sign in", Notice: why, Data: pageOrHome(r.FormValue("next"))})
 }
 
 func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
 	s.sessions.take(sessionKey(r))
-	setSessionKey(w, r, "", -time.Second)
+	setSessionKey(w, r, prefixOf(r), "", -time.Second)
 	http.Redirect(w, r, "/signin", http.StatusSeeOther)
 }

@@ -71,7 +71,12 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-	gzhttp.GzipHandler(s.mux).ServeHTTP(w, r)
+	if match := prefixPattern.FindStringSubmatch(r.URL.Path); match != nil {
+		// These pages hold the prefix beside other users' text, so their compressed size would give it away.
+		serveUnder(match[1], s.mux, w, r)
+	} else {
+		gzhttp.GzipHandler(s.mux).ServeHTTP(w, r)
+	}
 }
 
 // visit is one request of a signed-in user.
@@ -120,14 +125,17 @@ func call[In, Out any](v *visit, route api.Route[In, Out], in In) (Out, error) {
 }
 
 func (v *visit) show(p page, err error) error {
-	if err != nil {
-		return err
+	if err == nil {
+		v.render(http.StatusOK, p)
 	}
+	return err
+}
+
+func (v *visit) render(status int, p page) {
 	if p.Caller = v.caller; v.Header.Get("Sec-Fetch-Dest") != "empty" { // the script's refreshes would not show it
 		p.Notice = v.session.notice.Swap(nil)
 	}
-	v.site.render(v.w, http.StatusOK, p)
-	return nil
+	v.site.render(v.w, v.Request, status, p)
 }
 
 // outcome is what came of a form, and the page that will say so.
@@ -148,7 +156,7 @@ func (v *visit) conclude(o outcome) error {
 		o.notice = notice{Text: sentence(o.err.Error()), Failed: true}
 	}
 	v.session.notice.Store(&o.notice)
-	http.Redirect(v.w, v.Request, o.next, http.StatusSeeOther)
+	v.redirect(o.next)
 	return nil
 }
 
@@ -167,8 +175,8 @@ func (v *visit) fail(err error) {
 	if !known {
 		advice = "Go back and try again."
 	}
-	v.site.render(v.w, status, page{
-		template: "error", Title: http.StatusText(status), Caller: v.caller, Live: status == http.StatusServiceUnavailable && v.Method == http.MethodGet,
+	v.render(status, page{
+		template: "error", Title: http.StatusText(status), Live: status == http.StatusServiceUnavailable && v.Method == http.MethodGet,
 		Data: []string{sentence(err.Error()), advice},
 	})
 }

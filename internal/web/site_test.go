@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -55,6 +56,9 @@ func newSite() *Site {
 
 func request(site *Site, method, path string, cookies ...*http.Cookie) *httptest.ResponseRecorder {
 	path, form, _ := strings.Cut(path, " ")
+	for _, cookie := range cookies {
+		path = strings.TrimSuffix(cookie.Path, "/") + path
+	}
 	r, w := httptest.NewRequest(method, path, strings.NewReader(form)), httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for _, cookie := range cookies {
@@ -80,6 +84,7 @@ func TestNamesAndOutputAreText(t *testing.T) {
 		_, content, _ := strings.Cut(page.Body.String(), "<main")
 		require.Contains(t, content, "&lt;script&gt;", path)
 		require.NotRegexp(t, `<script|style=|NaN|ZgotmplZ`, content, path)
+		require.NotRegexp(t, `(href|action)="[^#]`, strings.ReplaceAll(page.Body.String(), cookie.Path, "#"), "a link of %s leaves the session", path)
 	}
 	output := request(site, http.MethodGet, "/tasks/a/output", cookie)
 	require.Equal(t, markup, output.Body.String())
@@ -124,12 +129,35 @@ func TestSessions(t *testing.T) {
 	})
 }
 
+func TestASessionHoldsOnlyUnderItsOwnPrefix(t *testing.T) {
+	site := newSite()
+	cookie, another := signIn(t, site), signIn(t, site)
+	require.Regexp(t, `^/s/\w{26,}/$`, cookie.Path)
+	require.Equal(t, http.StatusOK, request(site, http.MethodGet, "/tasks", cookie).Code)
+	for _, cookie.Path = range []string{"/", another.Path} {
+		require.Equal(t, "/signin?next=%2Ftasks", request(site, http.MethodGet, "/tasks", cookie).Header().Get("Location"))
+	}
+}
+
+func TestOnlyANameWithACertificateNeedsNoPrefix(t *testing.T) {
+	for name, prefixed := range map[string]bool{"snug.example.org": false, "localhost": true, "": true} {
+		require.Equal(t, prefixed, newPrefix(&http.Request{TLS: &tls.ConnectionState{ServerName: name}}) != "", name)
+	}
+}
+
+func TestAnAddressIsNotCopiedIntoEveryTileOfTheMap(t *testing.T) {
+	site := newSite()
+	page := request(site, http.MethodGet, "/?order=fullest&padding=x", signIn(t, site)).Body.String()
+	require.Contains(t, page, "?offset=24&amp;order=fullest")
+	require.NotContains(t, page, "padding")
+}
+
 func TestSigningInLeadsOnlyToThisSite(t *testing.T) {
 	for next, want := range map[string]string{
 		"/tasks?state=waiting": "/tasks?state=waiting", "//example.org": "/", `/\example.org`: "/", "https://example.org": "/", "/a/..//example.org": "/",
 	} {
 		signedIn := request(newSite(), http.MethodPost, "/signin token="+token+"&next="+url.QueryEscape(next))
-		require.Equal(t, want, signedIn.Header().Get("Location"), next)
+		require.Equal(t, want, prefixPattern.ReplaceAllString(signedIn.Header().Get("Location"), "/"), next)
 	}
 }
 

@@ -180,6 +180,6 @@ func (v *visit) postSubmit() error {
 	if form.Refusal = err; err != nil {
 		return v.show(v.drawForm(form))
 	}
-	http.Redirect(v.w, v.Request, taskURL(queued.Tasks[0].ID), http.StatusSeeOther)
+	v.redirect(taskURL(queued.Tasks[0].ID))
 	return nil
 }

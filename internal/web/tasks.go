@@ -35,11 +35,12 @@ func (v *visit) tasksPage() (page, error) {
 		Search: strings.TrimSpace(v.FormValue("search")), User: strings.TrimSpace(v.FormValue("user")), States: strings.Fields(v.FormValue("state")),
 	}}
 	found, err := call(v, api.ListTasks, view.Query)
+	from := func(cursor string) string { return v.withQuery("cursor", cursor, "search", "state", "user") }
 	if view.Tasks = found.Tasks; found.Next != "" {
-		view.Next = v.withQuery("cursor", found.Next)
+		view.Next = from(found.Next)
 	}
 	if view.Query.Cursor != "" {
-		view.Newest = v.withQuery("cursor", "")
+		view.Newest = from("")
 	}
 	return page{template: "tasks", Title: "Tasks", Section: "Tasks", Live: true, Data: view}, err
 }
