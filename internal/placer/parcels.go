@@ -112,7 +112,7 @@ func (p *Placer) takeParcel(_ context.Context, monitor string, sent bus.ParcelPi
 		return bus.Nothing{}, bus.Refuse(errors.New("a monitor sends only outputs and checkpoints"))
 	}
 	task, err := p.heldBy(monitor, sent.Attempt)
-	if err == nil && sent.Piece.Offset == 0 && p.parcels.Bytes(parcelsOf(task.User, sent.Parcel)) > maxUserBytes {
+	if err == nil && sent.Offset == 0 && p.parcels.Bytes(parcelsOf(task.User, sent.Parcel)) > maxUserBytes {
 		err = bus.Refuse(fmt.Errorf("a user may have %s of %s on the placer", cluster.FormatAmount(cluster.Disk, maxUserBytes), sent.Parcel))
 	}
 	if err == nil {
