@@ -37,7 +37,7 @@ func planCommands() []*cobra.Command {
 		Short: "Work out where each VM should be, and the moves that get it there",
 		Long: "Work out where each VM should be, and the moves that get it there. Nothing is changed.\n" +
 			"Ctrl-C ends the search and prints the best plan so far.\n" +
-			"The exit status is 3 if a VM is left out, or an overload or a broken rule remains.",
+			"The exit status is 3 if a VM is left out, or an overload, a drain or a broken rule remains.",
 		Example: "  snug plan examples/cluster.yaml\n  snug plan hosts.csv vms.csv --mode repair\n  snug plan examples/cluster.yaml --compare snug,tasc,ffd",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE:    flags.run,
@@ -85,6 +85,9 @@ func (f *planFlags) run(command *cobra.Command, paths []string) error {
 	}
 	if !found.Complete() {
 		return incompleteError{errors.New(english.Plural(len(found.Unmet), "fault", "") + " could not be mended")}
+	}
+	if len(found.Undrained) > 0 {
+		return incompleteError{errors.New("pinned VMs keep " + english.WordSeries(found.Undrained, "and") + " from draining")}
 	}
 	return nil
 }

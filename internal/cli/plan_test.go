@@ -61,6 +61,12 @@ func TestPlanSaysWhatIsLeftOut(t *testing.T) {
 	require.Regexp(t, `(?s)small +a.*huge +a: too little cpu even when empty.*1 VM could not be placed`, output)
 }
 
+func TestPlanFailsWhereAPinBlocksADrain(t *testing.T) {
+	output, status := runPlan(t, planFile(t, "hosts.csv", "name,cpu,state\na,4,drain\nb,4,\n"), planFile(t, "vms.csv", "name,cpu,host,pinned\ndb,2,a,yes\n"))
+	require.Equal(t, statusIncomplete, status)
+	require.Contains(t, output, "pinned VMs keep a from draining")
+}
+
 func TestPlanShowsTheVerdict(t *testing.T) {
 	for percent, verdict := range map[string]string{"40": "overloads no host", "90": "it is unsafe: host"} {
 		output, _ := runPlan(t, planFile(t, "cluster.yaml", `

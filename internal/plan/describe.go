@@ -60,6 +60,9 @@ func describe(start *Packing, best *record, options Options) Plan {
 			plan.Placement[n.vms[vm].Name] = n.hosts[host].Name
 		}
 	}
+	if options.Mode == Repair || options.Mode == Replan {
+		plan.Undrained = n.hostNames(where(len(n.hosts), n.pinsBlockDrain))
+	}
 	if n.leftOut > 0 {
 		plan.LowerBound, _ = start.lowerBound(func(vm int) bool { return n.after.hostOf[vm] != Nowhere })
 	}
@@ -109,6 +112,10 @@ func (n *narrator) unmet(mode Mode) (unmet []string) {
 		unmet = append(unmet, fmt.Sprintf("%s stays on %s (%s), and cannot leave (%s)", n.vms[vm].Name, n.hosts[host].Name, n.word(n.after.misplacement(vm), vm, host), n.whyStuck(vm)))
 	}
 	return unmet
+}
+
+func (n *narrator) pinsBlockDrain(host int) bool {
+	return n.hosts[host].State == cluster.HostDrain && slices.ContainsFunc(n.after.vmsOn[host], func(vm int) bool { return n.vms[vm].Pinned })
 }
 
 func (n *narrator) whyOverloaded(host int) string {

@@ -101,11 +101,13 @@ type Plan struct {
 	Unplaced []Unplaced `json:"unplaced,omitempty"`
 	// Unmet are the overloads, drains and broken rules that the plan does not end.
 	Unmet []string `json:"unmet,omitempty"`
+	// Undrained are the draining hosts that pinned VMs keep from being emptied. No plan could mend that.
+	Undrained []string `json:"undrained,omitempty"`
 	// Hosts are those that are on before or after.
 	Hosts []HostChange `json:"hosts,omitempty"`
 }
 
-// Complete reports whether the plan does all that was asked.
+// Complete reports whether the plan does all that was asked, as far as pins allow.
 func (p *Plan) Complete() bool { return len(p.Unplaced) == 0 && len(p.Unmet) == 0 }
 
 // Gap returns the share of an objective that lies above a lower bound.
