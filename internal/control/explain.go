@@ -87,7 +87,7 @@ func (c *Control) whyNoRoom(t *task) string {
 		}
 	}
 	if len(short) == 0 && r.reservation != nil && r.reservation.task != t {
-		return fmt.Sprintf("waits behind task %s, for which room is being kept", r.reservation.task.ID)
+		return "waits behind a task for which room is being kept"
 	}
 	if len(short) == 0 {
 		short = []string{cluster.CPU, cluster.Memory}

@@ -90,7 +90,7 @@ func TestSmallTasksBackfillButDoNotStarveALargeOne(t *testing.T) {
 	require.Equal(t, []string{"running", "short"}, s.startedNames())
 	require.Equal(t, "waits for a host with 4 cpu free; room is being kept on h", s.task("large").Reason)
 	require.Equal(t, s.now.Add(100*time.Second), s.task("large").EstimatedStart)
-	require.Contains(t, s.task("long").Reason, "waits behind task "+s.ids["large"])
+	require.Contains(t, s.task("long").Reason, "waits behind a task")
 
 	s.pass(60 * time.Second)
 	s.end("short", cluster.OutcomeSucceeded)

@@ -18,7 +18,6 @@ type hostEntry struct {
 	Count    int          `json:"count"`
 	Capacity format.Value `json:"capacity"`
 	Reserve  format.Value `json:"reserve"`
-	scenarioHostKeys
 }
 
 // vmEntry is one item of the list of VMs.
@@ -83,11 +82,9 @@ func (r *reader) readHosts(list format.Value, count int) {
 		host.Capacity, host.Reserve = r.amounts.read(entry.Capacity), r.amounts.read(entry.Reserve)
 		host.State = readState(item, host.State)
 		checkHost(item, &host)
-		first := len(r.Cluster.Hosts)
 		for host.Name = range names(item, host.Name, entry.Count, r.hosts) {
 			r.Cluster.Hosts = append(r.Cluster.Hosts, host)
 		}
-		r.readScenarioHosts(&entry.scenarioHostKeys, r.Cluster.Hosts[first:])
 	}
 	r.amounts.offers = len(r.amounts.dimensions)
 }

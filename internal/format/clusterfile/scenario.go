@@ -45,9 +45,6 @@ type scenarioKeys struct {
 	Compare    format.Value `json:"compare"`
 }
 
-// scenarioHostKeys are the keys that a scenario adds to a host.
-type scenarioHostKeys struct{}
-
 // scenarioVMKeys are the keys that a scenario adds to a VM.
 type scenarioVMKeys struct {
 	Usage   format.Value `json:"usage"`
@@ -57,9 +54,6 @@ type scenarioVMKeys struct {
 	Sharing format.Value `json:"sharing"`
 	Spare   bool         `json:"spare"`
 }
-
-// readScenarioHosts is given each item's keys, and the hosts that the item stands for.
-func (r *reader) readScenarioHosts(*scenarioHostKeys, []cluster.Host) {}
 
 // readScenarioVMs is given each item's keys, and the VMs that the item stands for.
 func (r *reader) readScenarioVMs(keys *scenarioVMKeys, vms []cluster.VM) {
