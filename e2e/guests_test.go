@@ -178,6 +178,13 @@ func TestRealGuestsAreConsolidatedAndAHostSleeps(t *testing.T) {
 		require.Contains(t, map[string]*hypervisor{"a": a, "b": b}[task.Host].guests(t), task.Attempt().String())
 	}
 	t.Log(olga.snug("actions"))
+
+	t.Log("a VM that has moved still makes a run for the predictor")
+	olga.snug("cancel", "on-b")
+	used := olga.awaitState("on-b", cluster.TaskCancelled).Used
+	require.Positive(t, used.CPUSeconds.Or(0))
+	require.Positive(t, used.PeakMemoryBytes.Or(0))
+	require.Positive(t, used.DiskWriteBytes.Or(0))
 }
 
 func TestThreeRoutersLearnRoutesAndPing(t *testing.T) {

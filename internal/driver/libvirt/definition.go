@@ -1,7 +1,9 @@
 package libvirt
 
 import (
+	"crypto/sha256"
 	"math"
+	"net"
 	"path/filepath"
 
 	"libvirt.org/go/libvirtxml"
@@ -39,7 +41,7 @@ func (c *Config) define(order cluster.Start, image Image, owner *mark) (string, 
 		Memory:        &libvirtxml.DomainMemory{Value: memory},
 		CurrentMemory: &libvirtxml.DomainCurrentMemory{Value: memory},
 		VCPU:          &libvirtxml.DomainVCPU{Value: wholeCores(order.Spec.CPU)},
-		Devices:       &libvirtxml.DomainDeviceList{Interfaces: c.interfaces(image.kind())},
+		Devices:       &libvirtxml.DomainDeviceList{Interfaces: c.interfaces(image.kind(), order.Attempt.Task)},
 	}
 	if image.kind() == cluster.KindLXC {
 		c.defineContainer(domain, order, owner.Dir)
@@ -49,7 +51,7 @@ func (c *Config) define(order cluster.Start, image Image, owner *mark) (string, 
 	return domain.Marshal()
 }
 
-func (c *Config) interfaces(kind cluster.Kind) []libvirtxml.DomainInterface {
+func (c *Config) interfaces(kind cluster.Kind, task string) []libvirtxml.DomainInterface {
 	card := libvirtxml.DomainInterface{Source: &libvirtxml.DomainInterfaceSource{}}
 	switch {
 	case c.Bridge != "":
@@ -61,6 +63,10 @@ func (c *Config) interfaces(kind cluster.Kind) []libvirtxml.DomainInterface {
 	}
 	if kind == cluster.KindKVM {
 		card.Model = &libvirtxml.DomainInterfaceModel{Type: "virtio"}
+		// cloud-init ties its network settings to the address, so a VM that resumes from its disk must keep that.
+		const locallyAdministered = 0x52
+		sum := sha256.Sum256([]byte(task))
+		card.MAC = &libvirtxml.DomainInterfaceMAC{Address: append(net.HardwareAddr{locallyAdministered}, sum[:5]...).String()}
 	}
 	return []libvirtxml.DomainInterface{card}
 }

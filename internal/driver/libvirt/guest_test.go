@@ -171,3 +171,16 @@ func TestAResumeThatWasCutOffDoesNotCostTheDisk(t *testing.T) {
 	require.NoError(t, err)
 	require.FileExists(t, filepath.Join(dir, diskFile))
 }
+
+func TestAVMKeepsItsMACAddressInEveryAttempt(t *testing.T) {
+	address := func(attempt cluster.Attempt) string {
+		text, err := (&Config{Bridge: "br0"}).define(cluster.Start{Attempt: attempt}, Image{Disk: "/base"}, &mark{})
+		require.NoError(t, err)
+		var definition libvirtxml.Domain
+		require.NoError(t, definition.Unmarshal(text))
+		return definition.Devices.Interfaces[0].MAC.Address
+	}
+	first := address(cluster.Attempt{Task: "a", Number: 1})
+	require.Equal(t, first, address(cluster.Attempt{Task: "a", Number: 2}))
+	require.NotEqual(t, first, address(cluster.Attempt{Task: "b", Number: 1}))
+}
