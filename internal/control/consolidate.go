@@ -153,7 +153,7 @@ func (c *consolidator) decide() {
 		c.playRound()
 	}
 	switch {
-	case c.arrivalsDue:
+	case c.arrivalsDue && len(c.hosts) > 0:
 		c.think(c.snapshotArrivals(), (*snapshot).house)
 	case c.due == noThought, c.round == 0 && !c.simulated:
 	case c.worthThinking():

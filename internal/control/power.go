@@ -64,7 +64,7 @@ func (h *host) asleep() bool {
 
 // restsOff reports whether a host that is asleep cannot be woken yet.
 func (c *consolidator) restsOff(h *host) bool {
-	return !h.Off && !c.simulated || h.Policy.Switching != "" || c.now.Sub(h.Policy.Switched) < c.minOff
+	return !h.Off && !c.simulated || h.Policy.Switching != "" || c.now.Sub(h.Policy.Switched) < c.minOff || c.now.Before(h.stuckUntil)
 }
 
 // hostsNeeded returns the hosts that snug itself runs on, each with the reason.
@@ -220,8 +220,11 @@ func (c *consolidator) switchFailed(h *host, detail string) {
 	if action == cluster.PowerOn || h.Policy.WakeTest == WakeTestRunning {
 		h.Policy.WakeTest = WakeTestFailed
 	}
-	// If it is not running after all, it is now found to be lost.
 	h.Off, h.Policy.Fault, h.stuckUntil = false, detail, c.now.Add(stuckRest)
+	if action == cluster.PowerOn {
+		// Its last report said that it was up, and must not bring it work. A simulated host reports for itself.
+		h.lost, h.stuckUntil = h.lost || !c.simulated, c.now.Add(c.interval)
+	}
 	c.setSwitching(h, "")
 	c.log("power "+string(action)+" failed", h.Name, detail)
 	c.stir(h)

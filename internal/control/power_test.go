@@ -130,3 +130,38 @@ func TestBadConsolidationSettingsAreRefused(t *testing.T) {
 		require.ErrorContains(t, (&control.Settings{Consolidation: settings}).Validate(), cause)
 	}
 }
+
+func TestAHostThatDoesNotWakeGetsNoWork(t *testing.T) {
+	r := twoLight(t)
+	r.until(func() bool { return r.server("b").off })
+	r.server("b").ignoresOn = true
+	require.NoError(t, r.Submit(r.now, "ada", []string{"1"}, []cluster.Request{job("large", 12, 50, 60)}))
+	r.pass(time.Hour)
+	require.Equal(t, cluster.HostLost, r.status("b").State)
+	require.Empty(t, r.status("b").Allocated)
+	require.Len(t, r.logged("power on failed"), 1)
+	task, _ := r.Task("1")
+	require.Zero(t, task.Attempts)
+}
+
+func TestAVMMayArriveBeforeAnyHost(t *testing.T) {
+	c := control.New(control.Settings{Consolidation: control.Consolidation{Simulation: &control.Simulation{}}})
+	now, size := time.Unix(1.8e9, 0), cluster.Resources{cluster.CPU: 1}
+	var places []cluster.Place
+	for _, event := range []cluster.Event{
+		cluster.Arrived{VM: cluster.VM{Name: "early", Demand: size}},
+		cluster.Report{Monitor: "a", Host: cluster.Host{Name: "a", Capacity: size}},
+	} {
+		for events := []cluster.Event{event}; len(events) > 0; events = events[1:] {
+			for _, order := range c.Step(now, events[0]) {
+				switch order := order.(type) {
+				case cluster.Think:
+					events = append(events, order(t.Context()))
+				case cluster.Place:
+					places = append(places, order)
+				}
+			}
+		}
+	}
+	require.Equal(t, []cluster.Place{{VM: "early", Host: "a"}}, places)
+}
