@@ -153,6 +153,11 @@ func agentDir(data string) string  { return filepath.Join(data, "agent") }
 
 func (c *config) placer() placer.Config {
 	section := &c.Placer
+	for _, host := range section.Power {
+		if host.IPMI != nil {
+			host.IPMI.PasswordFile = c.resolve(filePath(host.IPMI.PasswordFile))
+		}
+	}
 	section.Consolidation.Home = []string{c.Monitor.Name}
 	return placer.Config{
 		Dir: placerDir(c.dir), Listen: section.Listen, CertFile: c.resolve(section.CertFile), KeyFile: c.resolve(section.KeyFile),

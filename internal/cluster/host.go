@@ -37,6 +37,8 @@ type Host struct {
 	Kinds []Kind `json:"kinds,omitempty"`
 	// SoleUser, if set, is the only user whose processes it runs.
 	SoleUser string `json:"sole_user,omitempty"`
+	// Images are the guests that it can start, by name. Without a catalogue it is taken to have any.
+	Images map[string]Image `json:"images,omitempty"`
 	// Address is where other hosts send a VM that moves to this one.
 	Address string `json:"address,omitempty"`
 	// Features are what the host offers a VM that needs them, such as "cpu:avx2" or "bridge:br0".

@@ -55,6 +55,9 @@ func (c *Control) describe(h *host, described cluster.Host, partial bool) {
 		// A driver that is slow to answer has not gone, so its tasks wait and are not refused.
 		h.silentKinds = slices.DeleteFunc(slices.Clone(old.Kinds), described.Runs)
 		described.Kinds, described.Features = union(old.Kinds, described.Kinds), union(old.Features, described.Features)
+		if len(described.Images) == 0 {
+			described.Images = old.Images
+		}
 		described.Address = cmp.Or(described.Address, old.Address)
 	}
 	h.Host = described
@@ -65,7 +68,7 @@ func (c *Control) describe(h *host, described cluster.Host, partial bool) {
 	same := old.Type == described.Type && old.SoleUser == described.SoleUser && len(old.Capacity) == len(described.Capacity) &&
 		old.Capacity[cluster.CPU] == described.Capacity[cluster.CPU] &&
 		old.Capacity[cluster.Memory] == described.Capacity[cluster.Memory] &&
-		slices.Equal(old.Kinds, described.Kinds) && maps.Equal(old.Labels, described.Labels)
+		slices.Equal(old.Kinds, described.Kinds) && maps.Equal(old.Labels, described.Labels) && maps.Equal(old.Images, described.Images)
 	if !same {
 		c.described++
 		c.queue.due = true

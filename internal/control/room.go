@@ -75,6 +75,7 @@ func (b *books) track(dimensions ...string) {
 // reach is the hosts that could run some tasks: of the right kind, with the right labels and devices.
 type reach struct {
 	kind     cluster.Kind
+	image    string // of a guest
 	requires map[string]string
 	devices  []string
 	lanes    int
@@ -88,16 +89,21 @@ type reach struct {
 	searched    int
 	reservation *reservation
 	shortage    shortage
+	// floor has the most memory that any of the hosts' catalogues asks for the image.
+	floor cluster.Image
 }
 
 func newReach(request *cluster.Request) *reach {
 	r := &reach{kind: request.KindOrDefault(), requires: request.Requires, described: -1}
+	if r.kind == cluster.KindKVM || r.kind == cluster.KindLXC {
+		r.image = request.Image
+	}
 	r.devices = cluster.Spec{}.With(request.Resources).Other.Dimensions()
 	return r
 }
 
 func (r *reach) equal(other *reach) bool {
-	return r.kind == other.kind && maps.Equal(r.requires, other.requires) && slices.Equal(r.devices, other.devices)
+	return r.kind == other.kind && r.image == other.image && maps.Equal(r.requires, other.requires) && slices.Equal(r.devices, other.devices)
 }
 
 func (r *reach) includes(h *host) bool {
@@ -106,7 +112,11 @@ func (r *reach) includes(h *host) bool {
 			return false
 		}
 	}
-	return h.Runs(r.kind)
+	return r.startsOn(h)
+}
+
+func (r *reach) startsOn(h *host) bool {
+	return h.Runs(r.kind) && (r.image == "" || len(h.Images) == 0 || h.Images[r.image].Kind == r.kind)
 }
 
 // welcomeOn is false for a process on a host that serves only some other user.
@@ -121,12 +131,14 @@ func (b *books) survey(r *reach) *reach {
 	if r.described == b.described {
 		return r
 	}
-	r.hosts, r.types, r.roomiest, r.described = nil, nil, nil, b.described
+	r.hosts, r.types, r.roomiest, r.floor, r.described = nil, nil, nil, cluster.Image{}, b.described
 	for _, h := range b.hosts {
 		if !r.includes(h) {
 			continue
 		}
 		r.hosts = append(r.hosts, h)
+		r.floor.LeastMemoryBytes = max(r.floor.LeastMemoryBytes, h.Images[r.image].LeastMemoryBytes)
+		r.floor.DefaultMemoryBytes = max(r.floor.DefaultMemoryBytes, h.Images[r.image].DefaultMemoryBytes)
 		if !slices.ContainsFunc(r.types, func(known cluster.HostType) bool { return known.Name == h.Type }) {
 			r.types = append(r.types, cluster.HostType{Name: h.Type, Speed: h.Speed})
 		}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -159,18 +160,14 @@ func (c *Control) size(t *task, prediction cluster.Prediction) {
 
 // leastMemory is what a guest needs just to boot, which a predicted size may not include.
 func (t *task) leastMemory() float64 {
+	floor := t.lane.reach.floor
 	if _, requested := t.Resources[cluster.Memory]; requested {
-		return 0
+		return floor.LeastMemoryBytes
 	}
-	switch t.Kind {
-	case cluster.KindKVM:
-		return 512 << 20
-	case cluster.KindLXC:
-		return 32 << 20
-	case cluster.KindRouter:
+	if t.Kind == cluster.KindRouter {
 		return float64(len(t.Lab.Routers)) * (40 << 20)
 	}
-	return 0
+	return max(cmp.Or(floor.LeastMemoryBytes, t.Kind.LeastMemoryBytes()), floor.DefaultMemoryBytes)
 }
 
 func (t *task) withinLease(spec cluster.Spec) cluster.Spec {

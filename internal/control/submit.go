@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -88,6 +89,9 @@ func (c *Control) checkFit(user string, request *cluster.Request) error {
 func (c *Control) whyNoHosts(r *reach) string {
 	if !slices.ContainsFunc(c.hosts, func(h *host) bool { return h.Runs(r.kind) }) {
 		return "no host has a driver for tasks of kind " + string(r.kind)
+	}
+	if !slices.ContainsFunc(c.hosts, r.startsOn) {
+		return fmt.Sprintf("no host has the %s image %q", r.kind, r.image)
 	}
 	var labels []string
 	for _, label := range slices.Sorted(maps.Keys(r.requires)) {

@@ -148,6 +148,9 @@ func join(host *cluster.Host, other cluster.Host, answers bool) {
 	host.Features = union(host.Features, other.Features)
 	host.Notes = union(host.Notes, other.Notes)
 	host.Address, host.SoleUser = cmp.Or(host.Address, other.Address), cmp.Or(host.SoleUser, other.SoleUser)
+	if host.Images == nil {
+		host.Images = other.Images
+	}
 	host.AlwaysOn, host.OnBecause = host.AlwaysOn || other.AlwaysOn, cmp.Or(host.OnBecause, other.OnBecause)
 }
 

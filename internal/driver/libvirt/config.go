@@ -80,10 +80,16 @@ func (i Image) kind() cluster.Kind {
 	return cluster.KindKVM
 }
 
-// fit raises a spec to what the image needs: an early prediction knows nothing of a guest's own system.
-func (i Image) fit(spec cluster.Spec) cluster.Spec {
-	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(i.MinMemoryBytes), i.kind().LeastMemoryBytes()))
-	return spec
+func (i Image) leastMemory() float64 {
+	return cmp.Or(float64(i.MinMemoryBytes), i.kind().LeastMemoryBytes())
+}
+
+func (c *Config) catalogue() map[string]cluster.Image {
+	catalogue := make(map[string]cluster.Image, len(c.Images))
+	for name, image := range c.Images {
+		catalogue[name] = cluster.Image{Kind: image.kind(), LeastMemoryBytes: image.leastMemory()}
+	}
+	return catalogue
 }
 
 // freeDisk returns how much larger than the image a VM's disk is. A predicted size gets a floor:

@@ -34,7 +34,7 @@ func (d *Driver) Start(ctx context.Context, order cluster.Start) error {
 		if err != nil {
 			return err
 		}
-		order.Spec = image.fit(order.Spec)
+		order.Spec.MemoryBytes = max(order.Spec.MemoryBytes, image.leastMemory())
 		return session(ctx, d.uri, image.kind(), func(client *virt.Libvirt) error { return d.create(ctx, client, order, image) })
 	})
 }

@@ -16,7 +16,7 @@ import (
 
 // Look implements [driver.Driver]. It lists every running guest, and snug's own until they are removed.
 func (d *Driver) Look(ctx context.Context) ([]driver.View, error) {
-	view := driver.View{Host: cluster.Host{Address: d.config.Address}}
+	view := driver.View{Host: cluster.Host{Address: d.config.Address, Images: d.config.catalogue()}}
 	var host *hostFacts
 	err := session(ctx, d.uri, cluster.KindKVM, func(client *virt.Libvirt) (err error) {
 		if host, err = d.readHost(client); err != nil {

@@ -72,6 +72,10 @@ type Image struct {
 	MinMemoryBytes format.Size `json:"min_memory,omitempty"`
 }
 
+func (i Image) leastMemory(kind cluster.Kind) float64 {
+	return cmp.Or(float64(i.MinMemoryBytes), kind.LeastMemoryBytes())
+}
+
 // The IDs that Proxmox allows.
 const (
 	lowestID  = 100

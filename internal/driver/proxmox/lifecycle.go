@@ -1,7 +1,6 @@
 package proxmox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,7 +58,7 @@ func (d *Driver) mayBeOurs(g *guest) bool {
 // size returns the settings that give the guest the spec, raised to what its image needs, and the mark that says so.
 func (d *Driver) size(g *guest, spec cluster.Spec) (url.Values, mark) {
 	m := *g.mark
-	spec.MemoryBytes = max(spec.MemoryBytes, cmp.Or(float64(d.config.Images[m.Start.Request.Image].MinMemoryBytes), g.kind().LeastMemoryBytes()))
+	spec.MemoryBytes = max(spec.MemoryBytes, d.config.Images[m.Start.Request.Image].leastMemory(g.kind()))
 	m.Start.Spec = spec
 	return url.Values{
 		"cores":  {strconv.Itoa(max(int(math.Ceil(spec.CPU)), 1))},

@@ -86,6 +86,7 @@ func TestAGuestThatIsRaisedToItsImageSaysSo(t *testing.T) {
 		config.Images["kvm"] = Image{Templates: []int{9000}, MinMemoryBytes: 3 * pve.GiB}
 	})
 	require.NoError(t, r.Start(t.Context(), start("a", cluster.KindKVM)))
+	require.Equal(t, cluster.Image{Kind: cluster.KindKVM, LeastMemoryBytes: 3 * pve.GiB, DefaultMemoryBytes: pve.GiB}, r.look()[1].Host.Images["kvm"])
 	require.Equal(t, "3072", r.clones()[0].Settings["memory"])
 	require.EqualValues(t, 3*pve.GiB, r.sighting("snug-a-1").Start.Spec.MemoryBytes)
 }

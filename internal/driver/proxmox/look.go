@@ -80,7 +80,7 @@ func (d *Driver) view(s *survey, n *node) driver.View {
 		host.Power = d.config.Power["*"]
 	}
 	if !d.config.ReadOnly {
-		if len(d.config.Images) > 0 && s.quorate {
+		if host.Images = d.catalogue(s, n); len(host.Images) > 0 && s.quorate {
 			host.Kinds = []cluster.Kind{cluster.KindKVM, cluster.KindLXC}
 		}
 		host.OnBecause = cmp.Or(host.OnBecause, d.ownDuty(s, n))
@@ -103,6 +103,21 @@ func (d *Driver) view(s *survey, n *node) driver.View {
 	}
 	host.AlwaysOn = host.OnBecause != ""
 	return view
+}
+
+// catalogue returns the images whose template is within reach.
+func (d *Driver) catalogue(s *survey, n *node) map[string]cluster.Image {
+	catalogue := make(map[string]cluster.Image, len(d.config.Images))
+	for name, image := range d.config.Images {
+		if template := s.template(image, n.Node); template != nil {
+			entry := cluster.Image{Kind: template.kind(), LeastMemoryBytes: image.leastMemory(template.kind())}
+			if template.Type == qemu {
+				entry.DefaultMemoryBytes = template.MaxMemory.Or(0)
+			}
+			catalogue[name] = entry
+		}
+	}
+	return catalogue
 }
 
 // ownDuty returns what the driver itself needs a node for, if anything.
