@@ -54,10 +54,12 @@ type Run struct {
 type Exit struct {
 	Attempt Attempt `json:"attempt"`
 	Workload
-	Host       HostRef   `json:"host"`
-	Outcome    Outcome   `json:"outcome"`
-	Status     int       `json:"status"`           // exit status; 128 plus the number of a fatal signal
-	Detail     string    `json:"detail,omitempty"` // the cause, for people
+	Host    HostRef `json:"host"`
+	Outcome Outcome `json:"outcome"`
+	Status  int     `json:"status"`           // exit status; 128 plus the number of a fatal signal
+	Detail  string  `json:"detail,omitempty"` // the cause, for people
+	// SeenOff means that a lost VM was seen to be off, and so has not merely gone elsewhere.
+	SeenOff    bool      `json:"seen_off,omitempty"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at"`
 	Spec       Spec      `json:"spec"` // what it had at the end

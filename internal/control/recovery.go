@@ -70,10 +70,11 @@ func (c *Control) recoverFrom(h *host) {
 	}
 }
 
-// mayFence allows cutting the power of a host only if the operator said so, and
-// while most hosts are heard: otherwise it is probably the placer that is cut off.
+// mayFence allows cutting the power of a host only if the operator said so, nothing but snug's own
+// work depends on it, and most hosts are heard: otherwise it is probably the placer that is cut off.
 func (c *Control) mayFence(h *host) bool {
-	if !h.Fence {
+	holdsOthers := slices.ContainsFunc(h.vms, func(v *vm) bool { return v.Attempt.Task == "" })
+	if !h.Fence || holdsOthers || c.consolidator.essential(h, c.consolidator.hostsNeeded()) != "" {
 		return false
 	}
 	balance := 0
@@ -102,13 +103,22 @@ func (c *Control) abandon(t *task, reason string) {
 	h := t.vm.host
 	c.disown(h, t.Attempt())
 	c.unbook(t)
-	if t.State != cluster.TaskStopping && t.SharedDisk && h.fenced && t.Losses < maxLosses {
-		t.Resume = t.Attempt()
-		t.Losses++
-		c.requeue(t, reason+"; it restarts from its disk")
-		return
+	if !t.SharedDisk || !h.fenced || !c.resume(t, h, reason) {
+		c.settle(t, cluster.OutcomeLost, reason)
 	}
-	c.settle(t, cluster.OutcomeLost, reason)
+}
+
+// resume queues a guest that is known to be off on h to boot again from its disk, and reports whether it did.
+func (c *Control) resume(t *task, h *host, reason string) bool {
+	if t.State == cluster.TaskStopping || t.Losses >= maxLosses {
+		return false
+	}
+	if t.Resume, t.DiskOn = t.Attempt(), ""; !t.SharedDisk {
+		t.DiskOn = h.Name
+	}
+	t.Losses++
+	c.requeue(t, reason+"; it restarts from its disk")
+	return true
 }
 
 func (c *Control) disown(h *host, attempt cluster.Attempt) {

@@ -134,3 +134,44 @@ func TestAReasonHoldsNoControlCharacters(t *testing.T) {
 	s.step(cluster.Exit{Attempt: s.starts[0].Attempt, Host: cluster.HostRef{Name: "a"}, Outcome: cluster.OutcomeFailed, Detail: "no\x1b[2J\ndirectory"})
 	require.Equal(t, "no [2J directory", s.task("t").Reason)
 }
+
+func TestAHostThatOthersDependOnIsNotFenced(t *testing.T) {
+	for _, change := range []func(*cluster.Report){
+		func(report *cluster.Report) { report.Host.AlwaysOn = true },
+		func(report *cluster.Report) { report.VMs = append(report.VMs, cluster.VM{Name: "payroll"}) },
+	} {
+		request := job("vm", 1, 1, 60)
+		request.Kind = cluster.KindKVM
+		s := newScene(t, control.Settings{})
+		s.addHost("a", 4, 8)
+		s.submit("ada", request)
+		s.addHost("b", 4, 8)
+		change(s.host("a"))
+		require.NoError(t, s.AllowFence(s.now, "a", true, "op"))
+		s.pass(5 * time.Second)
+		s.silent["a"] = true
+		s.pass(time.Minute)
+		require.Empty(t, s.takeOrders())
+	}
+}
+
+func TestAVMWhoseHostRestartedBootsAgainWhereItsDiskIs(t *testing.T) {
+	request := job("vm", 1, 1, 60)
+	request.Kind = cluster.KindKVM
+	s := newScene(t, control.Settings{})
+	s.addHost("a", 4, 8)
+	s.submit("ada", request)
+	s.addHost("b", 4, 8)
+	require.NoError(t, s.Drain(s.now, "a", true, "op"))
+	first := s.starts[0].Attempt
+	s.host("a").VMs = nil
+	s.step(cluster.Exit{Attempt: first, Host: cluster.HostRef{Name: "a"}, Outcome: cluster.OutcomeLost, SeenOff: true})
+	s.requireState(cluster.TaskWaiting, "vm")
+
+	require.NoError(t, s.Drain(s.now, "a", false, "op"))
+	s.step()
+	require.Equal(t, []any{"a", first}, []any{s.starts[1].Host, s.starts[1].Resume})
+
+	s.end("vm", cluster.OutcomeLost)
+	s.requireState(cluster.TaskFailed, "vm")
+}

@@ -141,8 +141,9 @@ func (c *Control) sightTask(v *vm, seen *cluster.VM) {
 		c.resize(t, t.Allocated.With(cluster.Resources{cluster.Memory: given}))
 		c.saveTask(t)
 	}
-	if t.Connect != seen.Connect || t.SharedDisk != seen.SharedDisk || t.SelfHealing != seen.SelfHealing {
-		t.Connect, t.SharedDisk, t.SelfHealing = seen.Connect, seen.SharedDisk, seen.SelfHealing
+	// A guest that has ended is listed without its disks.
+	if shared := t.SharedDisk || seen.SharedDisk; t.Connect != seen.Connect || t.SharedDisk != shared || t.SelfHealing != seen.SelfHealing {
+		t.Connect, t.SharedDisk, t.SelfHealing = seen.Connect, shared, seen.SelfHealing
 		c.saveTask(t)
 	}
 }

@@ -119,8 +119,10 @@ func (r *reach) startsOn(h *host) bool {
 	return h.Runs(r.kind) && (r.image == "" || len(h.Images) == 0 || h.Images[r.image].Kind == r.kind)
 }
 
-// welcomeOn is false for a process on a host that serves only some other user.
-func (t *task) welcomeOn(h *host) bool { return h.serves(t.User, &t.Request) }
+// welcomeOn is false for a process on a host that serves only some other user, and for a guest whose disk is elsewhere.
+func (t *task) welcomeOn(h *host) bool {
+	return h.serves(t.User, &t.Request) && (t.DiskOn == "" || t.DiskOn == h.Name)
+}
 
 func (h *host) serves(user string, request *cluster.Request) bool {
 	return h.SoleUser == "" || h.SoleUser == user || request.KindOrDefault() != cluster.KindProcess

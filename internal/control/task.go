@@ -30,9 +30,11 @@ type TaskRecord struct {
 	// RetryMemoryBytes is from the prediction that sized its latest attempt.
 	RetryMemoryBytes []float64       `json:"retry_memory_bytes,omitempty"`
 	Resume           cluster.Attempt `json:"resume,omitzero"`
-	Warned           bool            `json:"warned,omitempty"` // of the end of its lease
-	SharedDisk       bool            `json:"shared_disk,omitempty"`
-	SelfHealing      bool            `json:"self_healing,omitempty"`
+	// DiskOn is the one host that has the disk to resume from, unless that is shared.
+	DiskOn      string `json:"disk_on,omitempty"`
+	Warned      bool   `json:"warned,omitempty"` // of the end of its lease
+	SharedDisk  bool   `json:"shared_disk,omitempty"`
+	SelfHealing bool   `json:"self_healing,omitempty"`
 }
 
 type task struct {
@@ -199,6 +201,9 @@ func (c *Control) exited(exit *cluster.Exit) {
 	}
 	t.lane.image.runs++
 	c.unbook(t)
+	if exit.SeenOff && t.Kind == cluster.KindKVM && c.resume(t, h, h.Name+" may have restarted") {
+		return
+	}
 	c.settle(t, exit.Outcome, exit.Detail)
 }
 
@@ -213,7 +218,7 @@ func (c *Control) settle(t *task, outcome cluster.Outcome, detail string) {
 	if outcome == cluster.OutcomeLost && t.Stopping == "" {
 		t.Losses++
 	}
-	t.Stopping, t.Resume = "", cluster.Attempt{}
+	t.Stopping, t.Resume, t.DiskOn = "", cluster.Attempt{}, ""
 	switch outcome {
 	case cluster.OutcomeSucceeded:
 		c.finish(t, cluster.TaskSucceeded, "")

@@ -27,6 +27,7 @@ func (m *Monitor) finish(a *attempt, end *driver.End) {
 	exit := &cluster.Exit{
 		Attempt: a.Order.Attempt, Workload: a.Order.Request.Workload, Spec: a.Order.Spec, Host: m.hostRef(a.Order.Host),
 		Outcome: cmp.Or(end.Outcome, a.Stop, cluster.OutcomeLost), Status: end.Status, Detail: end.Detail, Used: end.Used,
+		SeenOff:   end.Outcome == cluster.OutcomeLost && !a.Elsewhere,
 		StartedAt: a.AcceptedAt, FinishedAt: cmp.Or(end.At, time.Now()),
 	}
 	if seconds, known := end.Used.RuntimeSeconds.Get(); known {
