@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"bytes"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/snugvm/snug/internal/cluster"
