@@ -24,7 +24,7 @@ type Conn struct {
 // Connect joins the NATS servers at urls, separated by commas. Servers that are
 // away are no error: the connection is made when one comes back.
 func Connect(urls, name string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
-	unreachable := rate.Sometimes{Interval: time.Minute}
+	unreachable, failing := rate.Sometimes{Interval: time.Minute}, rate.Sometimes{First: 10, Interval: 10 * time.Second}
 	options = append([]nats.Option{
 		nats.Name("snug " + name),
 		// A private inbox lets the server keep one daemon's replies from another.
@@ -37,7 +37,7 @@ func Connect(urls, name string, log *slog.Logger, options ...nats.Option) (*Conn
 		nats.ReconnectBufSize(-1),
 		nats.PingInterval(5 * time.Second),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			log.Warn("NATS reports an error", "error", err)
+			failing.Do(func() { log.Warn("NATS reports an error", "error", err) })
 		}),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
 			unreachable.Do(func() { log.Warn("NATS cannot be reached", "error", err) })
