@@ -56,8 +56,7 @@ func TestFilesAndCheckpointsTravelBetweenHosts(t *testing.T) {
 		"cp $SNUG_CHECKPOINT_DIR/state result && exit; cd $SNUG_CHECKPOINT_DIR; echo $SNUG_ATTEMPT >state.tmp; mv state.tmp state; sleep 600"]}]`))
 	id = ada.awaitState("count", cluster.TaskRunning).ID
 	await(t, "the checkpoint's copy", func() bool {
-		_, err := os.Stat(filepath.Join(s.dir, "data", "placer", "parcels", "checkpoint-"+id+".tar"))
-		return err == nil
+		return s.hasCheckpoint(id)
 	})
 	s.addHost("second", settings)
 	require.Error(t, first.stop(syscall.SIGKILL))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,8 +29,7 @@ func resumeElsewhere(t testing.TB) time.Duration {
 	doomed, client, seen := s.addHost("doomed", briskHost), s.client(s.operator), newWitness(t)
 	task := submit(t, client, seen.task("long", true, resumable+until("never")))[0]
 	await(t, "the checkpoint's copy", func() bool {
-		_, err := os.Stat(filepath.Join(s.dir, "data", "placer", "parcels", fmt.Sprint("checkpoint-", task.ID, ".tar")))
-		return err == nil
+		return s.hasCheckpoint(task.ID)
 	})
 	s.addHost("spare", briskHost)
 

@@ -110,3 +110,9 @@ func (u user) awaitState(name string, state cluster.TaskState) (task cluster.Tas
 	}
 	return task
 }
+
+// hasCheckpoint reports whether a checkpoint of the task has reached the placer.
+func (s *site) hasCheckpoint(id string) bool {
+	found, _ := filepath.Glob(filepath.Join(s.dir, "data", "placer", "parcels", "checkpoint-*-"+id+".tar"))
+	return len(found) > 0
+}

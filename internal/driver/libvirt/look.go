@@ -125,8 +125,21 @@ func (d *Driver) sight(g *guest, host *hostFacts, gauges *gauges) driver.Sightin
 		sighting.End = d.confirmedEnd(g)
 	} else if len(start.Request.Command) == 0 {
 		vm.Connect = g.connect(d.config.Images[start.Request.Image].User)
+	} else if _, holdsMemory := sighting.Reading.Levels.Get(cluster.MetricMemory); !holdsMemory && !d.config.ReadOnly {
+		g.reap()
 	}
 	return sighting
+}
+
+// reap switches off a container whose command has ended. libvirt can miss the end of
+// one that lasts only a moment, and then shows it as running for ever.
+func (g *guest) reap() {
+	if g.kind() != cluster.KindLXC {
+		return
+	}
+	if report, _ := g.readFile(statusFile, 0, kibibyte); parseStatus(report, 0) != nil {
+		_ = g.client.DomainDestroy(g.domain) // the next look tries again
+	}
 }
 
 // confirmedEnd looks again while no action is under way, since a guest is also off just before it starts.

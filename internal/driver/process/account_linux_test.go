@@ -54,8 +54,8 @@ func TestEachUserHasAnAccountOfTheirOwn(t *testing.T) {
 }
 
 func TestAMonitorThatIsNotRootCanServeOneUser(t *testing.T) {
-	r := newRig(t, Config{SoleUser: "bob"})
-	r.accounts = nil
+	r := newRig(t, Config{})
+	r.accounts, r.config.SoleUser = nil, "bob"
 	require.ErrorContains(t, r.Start(t.Context(), command("true")), `runs only the tasks of "bob"`)
 }
 
