@@ -47,7 +47,7 @@ func TestFilesAndCheckpointsTravelBetweenHosts(t *testing.T) {
 	upload := ask[cluster.Task](ada, "tasks", id).Upload
 	why := "the placer does not have them"
 	if os.Geteuid() != 0 {
-		why = "runs only the tasks of"
+		why = "run only the processes of ada"
 	}
 	bob.refused(why, "run", writeFile(t, `tasks: [{name: peek, image: sh, category: web, upload: %s, command: [cat, words]}]`, upload))
 
