@@ -2,8 +2,8 @@ package bus
 
 import (
 	"fmt"
-	"path"
-	"slices"
+
+	"github.com/snugvm/snug/internal/cluster"
 )
 
 // Speakers gives, by monitor, patterns such as "pve-*" of the hosts that it may
@@ -12,11 +12,7 @@ type Speakers map[string][]string
 
 // Check returns an error if the monitor may not speak for the host.
 func (s Speakers) Check(monitor, host string) error {
-	allowed := monitor == host || slices.ContainsFunc(s[monitor], func(pattern string) bool {
-		matched, _ := path.Match(pattern, host)
-		return matched
-	})
-	if !allowed {
+	if monitor != host && !cluster.MatchesAny(s[monitor], host) {
 		return fmt.Errorf("monitor %q may not speak for host %q: if it should, add that to speaks_for for both the placer and the agent", monitor, host)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -100,18 +101,9 @@ func fieldError(key string, err error) error {
 	return &FieldError{key, err}
 }
 
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Validate returns a [FieldError] for the first thing wrong with the request.
 func (r *Request) Validate() error {
-	return firstError(
+	return cmp.Or(
 		fieldError("name", ValidateName(r.Name)),
 		r.Workload.Validate(),
 		fieldError("kind", oneOf("kind", r.KindOrDefault(), Kinds())),
@@ -132,7 +124,7 @@ func (r *Request) Validate() error {
 
 // Validate returns a [FieldError] for the first thing wrong with the workload.
 func (w *Workload) Validate() error {
-	return firstError(
+	return cmp.Or(
 		fieldError("image", ValidateName(w.Image)),
 		fieldError("category", w.Category.Validate()),
 		fieldError("params", validateParams(w.Params)),
@@ -217,7 +209,7 @@ func validateRequires(labels map[string]string) error {
 		return fmt.Errorf("there are more than %d", MaxKeys)
 	}
 	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		if err := firstError(ValidateName(label), ValidateName(labels[label])); err != nil {
+		if err := cmp.Or(ValidateName(label), ValidateName(labels[label])); err != nil {
 			return fmt.Errorf("a label's name or value %w", err)
 		}
 	}
@@ -230,7 +222,7 @@ func validateResources(resources Resources) error {
 	}
 	for _, dimension := range resources.Dimensions() {
 		amount := resources[dimension]
-		if err := firstError(ValidateName(dimension), validateAmount(amount)); err != nil {
+		if err := cmp.Or(ValidateName(dimension), validateAmount(amount)); err != nil {
 			return fmt.Errorf("%s %w", dimension, err)
 		}
 		if dimension == CPU && amount < 0.01 {

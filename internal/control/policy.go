@@ -130,10 +130,3 @@ func valueOr[T any](given *T, fallback T) T {
 	}
 	return *given
 }
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // validate has checked it
-		return matched
-	})
-}

@@ -86,7 +86,7 @@ func (c *consolidator) essential(h *host, needed map[string]string) string {
 	switch {
 	case h.AlwaysOn:
 		return cmp.Or(h.OnBecause, "it is always on")
-	case matchesAny(c.settings.Consolidation.KeepOn, h.Name):
+	case cluster.MatchesAny(c.settings.Consolidation.KeepOn, h.Name):
 		return "it is listed in consolidation.keep_on"
 	}
 	short, _, _ := strings.Cut(h.Name, ".")

@@ -158,7 +158,7 @@ func (v *vm) immovable() string {
 
 // mayMove reports whether the VM is snug's to move.
 func (c *consolidator) mayMove(v *vm) bool {
-	return c.simulated || v.task != nil || matchesAny(c.settings.Consolidation.OptIn, v.Name)
+	return c.simulated || v.task != nil || cluster.MatchesAny(c.settings.Consolidation.OptIn, v.Name)
 }
 
 // refusal says why the host's books are not sure or free enough to move a VM onto it, or to switch it off.

@@ -1,10 +1,7 @@
 package ledger_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"flag"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +13,7 @@ import (
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/control"
 	"github.com/snugvm/snug/internal/store/ledger"
+	"github.com/snugvm/snug/internal/store/storetest"
 )
 
 var (
@@ -67,22 +65,9 @@ func filled(t *testing.T, dir string) *ledger.Ledger {
 // TestEveryFormatOpensWhole reads a store of each format version. None of them is ever rewritten.
 func TestEveryFormatOpensWhole(t *testing.T) {
 	if *writeFixture != "" {
-		var compressed bytes.Buffer
-		writer := gzip.NewWriter(&compressed)
-		require.NoError(t, filled(t, t.TempDir()).Backup(writer))
-		require.NoError(t, writer.Close())
-		require.NoError(t, os.WriteFile(*writeFixture, compressed.Bytes(), 0o644))
+		storetest.WriteFixture(t, *writeFixture, filled(t, t.TempDir()).Backup)
 	}
-	names, err := filepath.Glob("testdata/format-*.db.gz")
-	require.NoError(t, err)
-	require.NotEmpty(t, names)
-	for _, name := range names {
-		compressed, err := os.ReadFile(name)
-		require.NoError(t, err)
-		reader, err := gzip.NewReader(bytes.NewReader(compressed))
-		require.NoError(t, err)
-		content, err := io.ReadAll(reader)
-		require.NoError(t, err)
+	for _, content := range storetest.Fixtures(t) {
 		path := filepath.Join(t.TempDir(), ledger.FileName)
 		require.NoError(t, os.WriteFile(path, content, 0o600))
 		require.NoError(t, ledger.Check(path))

@@ -2,9 +2,7 @@ package performance_test
 
 import (
 	"bytes"
-	"compress/gzip"
 	"flag"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,6 +14,7 @@ import (
 	"github.com/snugvm/snug/internal/cluster"
 	"github.com/snugvm/snug/internal/store"
 	"github.com/snugvm/snug/internal/store/performance"
+	"github.com/snugvm/snug/internal/store/storetest"
 )
 
 var fullRun = cluster.Run{
@@ -64,7 +63,7 @@ func TestEveryFieldOfARunIsStoredOnce(t *testing.T) {
 var writeFixture = flag.String("write-fixture", "", "write a small store of today's format to this file, compressed")
 
 // fixtures holds a store of each format version. None is ever rewritten.
-func fixtures(t *testing.T) (contents [][]byte) {
+func fixtures(t *testing.T) [][]byte {
 	t.Helper()
 	if *writeFixture != "" {
 		opened, _ := openStore(t)
@@ -76,25 +75,9 @@ func fixtures(t *testing.T) (contents [][]byte) {
 		require.NoError(t, err)
 		require.NoError(t, opened.PutModels(map[string][]byte{"sort": []byte("weights")}))
 		require.NoError(t, opened.SetLastTraining(epoch))
-		var compressed bytes.Buffer
-		writer := gzip.NewWriter(&compressed)
-		require.NoError(t, opened.Backup(writer))
-		require.NoError(t, writer.Close())
-		require.NoError(t, os.WriteFile(*writeFixture, compressed.Bytes(), 0o644))
+		storetest.WriteFixture(t, *writeFixture, opened.Backup)
 	}
-	names, err := filepath.Glob("testdata/format-*.db.gz")
-	require.NoError(t, err)
-	require.NotEmpty(t, names)
-	for _, name := range names {
-		compressed, err := os.ReadFile(name)
-		require.NoError(t, err)
-		reader, err := gzip.NewReader(bytes.NewReader(compressed))
-		require.NoError(t, err)
-		content, err := io.ReadAll(reader)
-		require.NoError(t, err)
-		contents = append(contents, content)
-	}
-	return contents
+	return storetest.Fixtures(t)
 }
 
 func openCopy(t *testing.T, content []byte) (opened *performance.Store, fault error) {
